@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "samebits/status.h"
+#include "samebits/types.h"
+
+namespace samebits {
+
+/// Validates a launcher's arguments in order and keeps the first complaint.
+class ArgumentCheck {
+ public:
+  void in_range(const char* field, int64_t value, int64_t low, int64_t high);
+  void equals(const char* field, int64_t value, int64_t wanted, const char* meaning);
+  /// `data` must be aligned memory that `device` can reach.
+  void pointer(const char* field, const void* data, size_t alignment, const Device& device);
+  /// No two elements of an output may share an address.
+  void distinct_elements(const char* field, const Matrix<const void>& matrix);
+  void add(const Status& status);
+
+  [[nodiscard]] bool ok() const { return status_.ok(); }
+  Status status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+}  // namespace samebits

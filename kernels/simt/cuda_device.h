@@ -1,0 +1,98 @@
+// The device primitives on a GPU. Include `device.h` instead of this file.
+#pragma once
+
+#include <cooperative_groups.h>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#define SB_DEVICE __device__ __forceinline__
+#define SB_KERNEL(max_threads) __global__ __launch_bounds__(max_threads, 1)
+#define SB_UNROLL _Pragma("unroll")
+
+namespace samebits::simt {
+
+SB_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+SB_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
+
+/// The block's dynamic shared memory, aligned to 16 bytes. It starts as garbage.
+SB_DEVICE std::byte* shared_memory() {
+  extern __shared__ __align__(16) std::byte memory[];
+  return memory;
+}
+
+SB_DEVICE void sync_block() { __syncthreads(); }
+SB_DEVICE void sync_warp() { __syncwarp(); }
+
+// Warp collectives. All 32 lanes take part, and none of them orders memory.
+inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+SB_DEVICE uint32_t shuffle(uint32_t value, int lane) { return __shfl_sync(kAllLanes, value, lane); }
+/// The value of the lane `distance` below, or the lane's own where there is none.
+SB_DEVICE uint32_t shuffle_up(uint32_t value, int distance) {
+  return __shfl_up_sync(kAllLanes, value, distance);
+}
+SB_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
+SB_DEVICE uint32_t warp_sum(uint32_t value) { return __reduce_add_sync(kAllLanes, value); }
+SB_DEVICE uint32_t warp_min(uint32_t value) { return __reduce_min_sync(kAllLanes, value); }
+SB_DEVICE uint32_t warp_max(uint32_t value) { return __reduce_max_sync(kAllLanes, value); }
+
+// Clusters. Before sm_90 a block is a cluster of one.
+#if __CUDA_ARCH__ >= 900
+SB_DEVICE int cluster_index() { return static_cast<int>(__clusterIdx().x); }
+SB_DEVICE int cluster_rank() { return static_cast<int>(__clusterRelativeBlockRank()); }
+SB_DEVICE int cluster_blocks() { return static_cast<int>(__clusterSizeInBlocks()); }
+/// Releases this thread's writes. Each arrival is followed by one wait.
+SB_DEVICE void cluster_arrive() { __cluster_barrier_arrive(); }
+SB_DEVICE void cluster_wait() { __cluster_barrier_wait(); }
+/// Reads block `rank`'s copy of a shared variable. That block must have started and not exited.
+template <class T>
+SB_DEVICE T load_peer(const T* own, int rank) {
+  return *static_cast<const T*>(__cluster_map_shared_rank(own, rank));
+}
+#else
+SB_DEVICE int cluster_index() { return static_cast<int>(blockIdx.x); }
+SB_DEVICE int cluster_rank() { return 0; }
+SB_DEVICE int cluster_blocks() { return 1; }
+SB_DEVICE void cluster_arrive() {}
+SB_DEVICE void cluster_wait() { __syncthreads(); }
+template <class T>
+SB_DEVICE T load_peer(const T* own, int /*rank*/) {
+  return *own;
+}
+#endif
+
+// Relaxed atomics.
+SB_DEVICE void atomic_increment(uint32_t* counter) { atomicAdd(counter, 1U); }
+SB_DEVICE void atomic_or(uint32_t* word, uint32_t bits) { atomicOr(word, bits); }
+
+/// Loads aligned global memory that no thread of this launch writes.
+template <int kCount>
+SB_DEVICE Words<kCount> load_words(const void* address) {
+  if constexpr (kCount == 4) {
+    return std::bit_cast<Words<4>>(__ldg(static_cast<const uint4*>(address)));
+  } else {
+    return std::bit_cast<Words<2>>(__ldg(static_cast<const uint2*>(address)));
+  }
+}
+
+/// Starts moving the 128-byte line around a valid global address into L2.
+SB_DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/// Hides how `value` was computed. Otherwise the compiler regroups sums of it to hoist their parts
+/// out of loops, at a register each.
+SB_DEVICE int opaque(int value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+SB_DEVICE int popcount(uint32_t bits) { return __popc(bits); }
+SB_DEVICE int bit_width(uint32_t bits) { return 32 - __clz(static_cast<int>(bits)); }
+
+/// The bits of `value`, with -0 as +0 and every NaN as 0x7FFFFFFF. One addition does both.
+SB_DEVICE uint32_t canonical_bits(float value) { return __float_as_uint(__fadd_rn(value, 0.0F)); }
+
+}  // namespace samebits::simt

@@ -1,0 +1,111 @@
+// `launch.h` on the CUDA runtime.
+#include "kernels/simt/launch.h"
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+namespace samebits {
+namespace {
+
+Status failure(const char* what, cudaError_t error) {
+  // The error is reported here, so the caller's next cudaGetLastError should not see it again.
+  static_cast<void>(cudaGetLastError());
+  const auto code = error == cudaErrorNoKernelImageForDevice ? Status::Code::kUnsupportedDevice
+                                                             : Status::Code::kDeviceError;
+  return Status::error(code, "%s: %s", what, cudaGetErrorString(error));
+}
+
+/// Makes a GPU current for a scope: the tensors' GPU need not be the caller's current one.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(int ordinal) : ordinal_(ordinal) {
+    cudaGetDevice(&previous_);
+    if (previous_ != ordinal_) cudaSetDevice(ordinal_);
+  }
+  ~CurrentDevice() {
+    if (previous_ != ordinal_) cudaSetDevice(previous_);
+  }
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+
+ private:
+  int ordinal_;
+  int previous_ = 0;
+};
+
+/// Its attributes tell which of this build's architectures the driver picks for a GPU.
+__global__ void architecture_witness() {}
+
+Status describe(int ordinal, Device& device) {
+  const CurrentDevice current(ordinal);
+  cudaFuncAttributes witness{};
+  if (const auto error = cudaFuncGetAttributes(&witness, architecture_witness)) {
+    return failure("loading the kernels for this GPU", error);
+  }
+  device.ordinal = ordinal;
+  device.arch = witness.ptxVersion;
+  cudaDeviceGetAttribute(&device.sm_count, cudaDevAttrMultiProcessorCount, ordinal);
+  cudaDeviceGetAttribute(&device.shared_bytes_per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                         ordinal);
+  cudaDeviceGetAttribute(&device.shared_bytes_per_sm, cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+                         ordinal);
+  return {};
+}
+
+}  // namespace
+
+Status device_of(const void* data, Device& device) {
+  cudaPointerAttributes memory{};
+  if (const auto error = cudaPointerGetAttributes(&memory, data)) {
+    return failure("finding the tensors' GPU", error);
+  }
+  if (memory.type != cudaMemoryTypeDevice && memory.type != cudaMemoryTypeManaged) {
+    return Status::error(Status::Code::kInvalidArgument, "%p; allowed: GPU memory", data);
+  }
+  static std::mutex mutex;
+  static std::array<Device, 128> known;
+  const std::scoped_lock lock(mutex);
+  Device& entry = known[static_cast<size_t>(memory.device) % known.size()];
+  if (entry.arch == 0 || entry.ordinal != memory.device) {
+    if (Status status = describe(memory.device, entry); !status.ok()) return status;
+  }
+  device = entry;
+  return {};
+}
+
+bool simt::can_reach(const Device& device, const void* data) {
+  cudaPointerAttributes memory{};
+  if (cudaPointerGetAttributes(&memory, data) != cudaSuccess) return false;
+  if (memory.type == cudaMemoryTypeDevice) return memory.device == device.ordinal;
+  return memory.type != cudaMemoryTypeUnregistered;
+}
+
+Status simt::launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call) {
+  const CurrentDevice current(device.ordinal);
+  const auto* kernel = reinterpret_cast<const void*>(call.kernel);
+  // Always the device's maximum, so that launches from several threads cannot undercut each other.
+  if (const auto error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              device.shared_bytes_per_block)) {
+    return failure("reserving shared memory", error);
+  }
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<unsigned>(grid.clusters * grid.cluster_blocks));
+  config.blockDim = dim3(static_cast<unsigned>(grid.threads));
+  config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
+  config.stream = stream;
+  config.attrs = &cluster;
+  config.numAttrs = grid.cluster_blocks > 1 ? 1 : 0;
+  void* args = const_cast<void*>(call.args);
+  if (const auto error = cudaLaunchKernelExC(&config, kernel, &args)) {
+    return failure("launching the kernel", error);
+  }
+  return {};
+}
+
+}  // namespace samebits

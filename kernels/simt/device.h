@@ -1,0 +1,47 @@
+// A kernel's only way to the hardware. nvcc maps it to intrinsics, the host compiler to the
+// emulator. `cuda_device.h` documents each primitive.
+#pragma once
+
+#include <cstdint>
+
+namespace samebits::simt {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr int kMaxWarps = 32;
+
+/// `kCount` words that move in one load or store.
+template <int kCount>
+struct alignas(4 * kCount) Words {
+  uint32_t word[kCount];
+};
+
+}  // namespace samebits::simt
+
+#ifdef __CUDACC__
+#include "kernels/simt/cuda_device.h"
+#else
+#include "emulator/device.h"
+#endif
+
+namespace samebits::simt {
+
+SB_DEVICE int lane() { return static_cast<int>(static_cast<unsigned>(thread_index()) % kWarpSize); }
+SB_DEVICE int warp() { return static_cast<int>(static_cast<unsigned>(thread_index()) / kWarpSize); }
+SB_DEVICE int block_warps() { return block_threads() / kWarpSize; }
+
+SB_DEVICE void sync_cluster() {
+  cluster_arrive();
+  cluster_wait();
+}
+
+/// The sum of `value` over this lane and those below it.
+SB_DEVICE uint32_t warp_prefix_sum(uint32_t value) {
+  SB_UNROLL
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    const uint32_t below = shuffle_up(value, distance);
+    if (lane() >= distance) value += below;
+  }
+  return value;
+}
+
+}  // namespace samebits::simt

@@ -1,0 +1,43 @@
+// The host side of `simt/`. The CUDA runtime implements it, and so does the emulator.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "samebits/status.h"
+#include "samebits/types.h"
+
+namespace samebits::simt {
+
+struct Grid {
+  int clusters = 0;
+  int cluster_blocks = 1;
+  int threads = 0;
+  int shared_bytes = 0;
+};
+
+/// A kernel with its one argument. The launch copies the argument.
+struct KernelCall {
+  void (*kernel)();
+  const void* args;
+  size_t args_bytes;
+  void (*invoke)(void (*kernel)(), const void* args);  ///< Makes the call on the host.
+};
+
+/// Whether a kernel on `device` may dereference `data`.
+bool can_reach(const Device& device, const void* data);
+
+Status launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call);
+
+template <class Args>
+Status launch(const Device& device, const Grid& grid, Stream stream, void (*kernel)(Args),
+              const Args& args) {
+  static_assert(std::is_trivially_copyable_v<Args>);
+  const auto invoke = [](void (*erased)(), const void* bytes) {
+    reinterpret_cast<void (*)(Args)>(erased)(*static_cast<const Args*>(bytes));
+  };
+  return launch(device, grid, stream,
+                {reinterpret_cast<void (*)()>(kernel), &args, sizeof(Args), invoke});
+}
+
+}  // namespace samebits::simt

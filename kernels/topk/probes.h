@@ -1,0 +1,67 @@
+// Every dispatch choice, retry and overflow path of top-K.
+#pragma once
+
+#include <array>
+
+#include "kernels/simt/probe.h"
+#include "kernels/topk/storage.h"
+
+namespace samebits::topk {
+
+constexpr bool has_clusters(const Device& device) { return device.arch >= 90; }
+constexpr bool lacks_clusters(const Device& device) { return !has_clusters(device); }
+constexpr bool lacks_room(const Device& device) {
+  return device.shared_bytes_per_block < shared_bytes_for(kMaxCapacity);
+}
+
+inline constexpr auto kProbes = std::to_array<simt::Probe>({
+    {"topk.plan.radix"},
+    {"topk.plan.self_sampling"},
+    {"topk.plan.hinted"},
+    {"topk.plan.hinted_without_hints"},
+    {"topk.plan.block_owns_sm"},
+    {"topk.plan.blocks_share_sm"},
+    {"topk.plan.cluster", has_clusters},
+    {"topk.plan.cluster_unavailable", lacks_clusters},
+    {"topk.plan.capacity_raised"},
+    {"topk.plan.capacity_limited", lacks_room},
+    {"topk.launch.no_rows"},
+    {"topk.launch.f32"},
+    {"topk.launch.bf16"},
+    {"topk.launch.f16"},
+    {"topk.launch.strided"},
+    {"topk.window.decode"},
+    {"topk.window.negative_length"},
+    {"topk.window.clamped_to_width"},
+    {"topk.window.prefill"},
+    {"topk.window.empty"},
+    {"topk.window.bad"},
+    {"topk.row.all_selected"},
+    {"topk.row.staged_whole"},
+    {"topk.row.filtered"},
+    {"topk.load.vector"},
+    {"topk.load.scalar"},
+    {"topk.guess.hints"},
+    {"topk.guess.no_valid_hint"},
+    {"topk.guess.all_hints"},
+    {"topk.guess.sample_after_hints"},
+    {"topk.guess.sample"},
+    {"topk.guess.corrected_sample"},
+    {"topk.guess.radix_after_sample"},
+    {"topk.guess.on_plateau"},
+    {"topk.verify.accepted"},
+    {"topk.verify.too_few"},
+    {"topk.verify.too_many"},
+    {"topk.compact.overflow"},
+    {"topk.compact.ties_end_in_chunk"},
+    {"topk.cut.narrowed"},
+    {"topk.cut.ties_in_stage"},
+    {"topk.cut.ties_in_row"},
+    {"topk.cluster.histogram", has_clusters},
+    {"topk.cluster.gather", has_clusters},
+    {"topk.cluster.gather_again", has_clusters},
+});
+
+simt::ProbeHits take_probe_hits();
+
+}  // namespace samebits::topk
