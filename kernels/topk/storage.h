@@ -32,8 +32,12 @@ struct alignas(16) Scratch {
   Crossing crossing;
 };
 
+/// A whole row of 2 * `capacity` keys is staged in whole chunks from an aligned start, so it can
+/// take one chunk more.
+inline constexpr int kOverrunBytes = 2048;
+
 constexpr int shared_bytes_for(int capacity) {
-  return static_cast<int>(sizeof(Scratch)) + capacity * 8;
+  return static_cast<int>(sizeof(Scratch)) + capacity * 8 + kOverrunBytes;
 }
 
 }  // namespace samebits::topk

@@ -1,0 +1,119 @@
+// One cluster in flight: its threads, what each waits for, and the scheduler that runs them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "emulator/fiber.h"
+#include "kernels/simt/launch.h"
+
+namespace samebits::emulator {
+
+inline constexpr int kLanes = 32;
+
+/// Why a thread is not running. The lanes of a warp that have not exited must agree on it.
+enum class Wait : uint8_t {
+  kNothing,
+  kExited,
+  kBlockBarrier,
+  kClusterBarrier,
+  // Warp collectives, from here on.
+  kWarpBarrier,
+  kShuffle,
+  kSum,
+  kMin,
+  kMax,
+};
+
+/// ThreadSanitizer's handle on a barrier. Rounds alternate between two tokens, so that a thread
+/// which leaves one round late does not acquire what an early one released into the next.
+struct BarrierTokens {
+  std::array<uint64_t, 2> tokens{};
+  void* of(int round) { return &tokens[round % 2]; }
+};
+
+struct Thread;
+
+struct Block {
+  int rank = 0;
+  std::span<std::byte> shared;
+  int live_threads = 0;
+  int arrived = 0;
+  int round = 0;
+  BarrierTokens barrier;
+};
+
+struct Warp {
+  Block* block = nullptr;
+  Thread* lanes = nullptr;
+  Wait wait = Wait::kNothing;
+  int round = 0;
+  BarrierTokens barrier;
+  std::array<uint32_t, kLanes> offered{};
+  std::array<uint32_t, kLanes> shuffled{};
+  uint32_t reduced = 0;
+};
+
+struct Thread {
+  Fiber fiber;
+  Warp* warp = nullptr;
+  int index = 0;
+  Wait wait = Wait::kNothing;
+  int cluster_arrivals = 0;
+  bool owes_cluster_wait = false;
+};
+
+class Cluster {
+ public:
+  /// `done` is released by each thread as it exits.
+  Cluster(const simt::Grid& grid, int index, const simt::KernelCall& call, void* done,
+          std::mt19937_64& random);
+
+  /// Runs every thread to its end. Returns what went wrong, or null.
+  const char* run();
+
+  // For the primitives, which run on the thread's fiber.
+  static Cluster& current() { return *running; }
+  static Thread& thread() { return *running_thread; }
+  [[nodiscard]] const simt::Grid& grid() const { return grid_; }
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] const Block& block(int rank) const { return blocks_[rank]; }
+  [[nodiscard]] int round() const { return round_; }
+  BarrierTokens& barrier() { return barrier_; }
+  void count_arrival() { ++arrived_; }
+  [[noreturn]] void fail(const char* what);
+
+ private:
+  static void run_thread();
+  void advance(Warp& warp);
+  void run_lanes(Warp& warp);
+  void complete_collective(Warp& warp);
+  void open_barriers(Block& block);
+  void wake(std::span<Warp> warps, Wait wait);
+
+  static inline Cluster* running = nullptr;
+  static inline Thread* running_thread = nullptr;
+
+  const simt::Grid& grid_;
+  int index_;
+  const simt::KernelCall& call_;
+  void* done_;
+  std::mt19937_64& random_;
+
+  std::vector<Block> blocks_;
+  std::vector<Warp> warps_;
+  std::vector<Thread> threads_;
+  std::vector<Warp*> ready_;
+  const char* fault_ = nullptr;
+
+  int live_threads_;
+  int arrived_ = 0;
+  int round_ = 0;
+  BarrierTokens barrier_;
+};
+
+}  // namespace samebits::emulator

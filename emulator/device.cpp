@@ -1,0 +1,99 @@
+// The primitives that need the scheduler. Each runs on the calling thread's fiber.
+#include "kernels/simt/device.h"
+
+#include "emulator/cluster.h"
+#include "emulator/sanitizers.h"
+
+namespace samebits {
+namespace {
+
+using emulator::Cluster;
+using emulator::Wait;
+namespace sanitizers = emulator::sanitizers;
+
+emulator::Warp& own_warp() { return *Cluster::thread().warp; }
+emulator::Block& own_block() { return *own_warp().block; }
+int own_lane() { return Cluster::thread().index % emulator::kLanes; }
+
+void wait_for(Wait wait) {
+  emulator::Thread& thread = Cluster::thread();
+  thread.wait = wait;
+  thread.fiber.suspend();
+}
+
+void pass_barrier(Wait wait, void* token) {
+  sanitizers::release(token);
+  wait_for(wait);
+  sanitizers::acquire(token);
+}
+
+const emulator::Warp& collective(Wait wait, uint32_t value) {
+  emulator::Warp& warp = own_warp();
+  warp.offered[own_lane()] = value;
+  wait_for(wait);
+  return warp;
+}
+
+}  // namespace
+
+void emulator::fault(const char* what) { Cluster::current().fail(what); }
+
+const void* emulator::peer_address(const void* own, int rank) {
+  const Cluster& cluster = Cluster::current();
+  if (rank < 0 || rank >= cluster.grid().cluster_blocks) fault("no such block in the cluster");
+  const Block& peer = cluster.block(rank);
+  if (&peer != &own_block() && cluster.round() == 0) {
+    fault("read of a block's shared memory before a cluster barrier shows that it has started");
+  }
+  if (peer.live_threads == 0) fault("read of the shared memory of a block that has exited");
+  return peer.shared.data() + (static_cast<const std::byte*>(own) - own_block().shared.data());
+}
+
+namespace simt {
+
+int thread_index() { return Cluster::thread().index; }
+int block_threads() { return Cluster::current().grid().threads; }
+int cluster_index() { return Cluster::current().index(); }
+int cluster_rank() { return own_block().rank; }
+int cluster_blocks() { return Cluster::current().grid().cluster_blocks; }
+std::byte* shared_memory() { return own_block().shared.data(); }
+
+void sync_block() {
+  emulator::Block& block = own_block();
+  ++block.arrived;
+  pass_barrier(Wait::kBlockBarrier, block.barrier.of(block.round));
+}
+
+void sync_warp() { pass_barrier(Wait::kWarpBarrier, own_warp().barrier.of(own_warp().round)); }
+
+void cluster_arrive() {
+  emulator::Thread& thread = Cluster::thread();
+  if (thread.owes_cluster_wait) emulator::fault("two arrivals at the cluster barrier with no wait");
+  thread.owes_cluster_wait = true;
+  sanitizers::release(Cluster::current().barrier().of(thread.cluster_arrivals++));
+  Cluster::current().count_arrival();
+}
+
+void cluster_wait() {
+  emulator::Thread& thread = Cluster::thread();
+  if (!thread.owes_cluster_wait) emulator::fault("a wait at the cluster barrier with no arrival");
+  thread.owes_cluster_wait = false;
+  if (Cluster::current().round() < thread.cluster_arrivals) wait_for(Wait::kClusterBarrier);
+  sanitizers::acquire(Cluster::current().barrier().of(thread.cluster_arrivals - 1));
+}
+
+uint32_t shuffle(uint32_t value, int lane) {
+  return collective(Wait::kShuffle, value).shuffled[static_cast<unsigned>(lane) % emulator::kLanes];
+}
+
+uint32_t shuffle_up(uint32_t value, int distance) {
+  return shuffle(value, own_lane() < distance ? own_lane() : own_lane() - distance);
+}
+
+uint32_t ballot(bool vote) { return warp_sum(vote ? 1U << own_lane() : 0); }
+uint32_t warp_sum(uint32_t value) { return collective(Wait::kSum, value).reduced; }
+uint32_t warp_min(uint32_t value) { return collective(Wait::kMin, value).reduced; }
+uint32_t warp_max(uint32_t value) { return collective(Wait::kMax, value).reduced; }
+
+}  // namespace simt
+}  // namespace samebits
