@@ -21,9 +21,9 @@ constexpr int kKiB = 1024;
 
 // The "-mini" profiles have few SMs, so that a few rows reach the plans of large batches.
 constexpr auto kProfiles = std::to_array<Profile>({
+    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB}},
     {"h100-mini", {0, 90, 2, 227 * kKiB, 228 * kKiB}},
     {"h100-mig", {0, 90, 16, 227 * kKiB, 228 * kKiB}},
-    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB}},
     {"a100", {0, 80, 108, 163 * kKiB, 164 * kKiB}},
     {"l40s-mini", {0, 89, 2, 99 * kKiB, 100 * kKiB}},
     {"rtx5090", {0, 120, 170, 99 * kKiB, 100 * kKiB}},

@@ -13,7 +13,13 @@
 
 namespace samebits::simt {
 
-SB_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+/// Read anew at each use. Otherwise the compiler computes every step's per-thread addresses once,
+/// at the top of the kernel, and then spills them.
+SB_DEVICE int thread_index() {
+  int index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index;
+}
 SB_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
 
 /// The block's dynamic shared memory, aligned to 16 bytes. It starts as garbage.

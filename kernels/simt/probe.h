@@ -1,4 +1,5 @@
-// Named path probes. They exist only where SAMEBITS_PROBES is defined, never in the shipped library.
+// Named path probes. They exist only where SAMEBITS_PROBES is defined, never in the shipped
+// library.
 //
 // An operator lists its probes as `kProbes` and marks paths with SB_PROBE("name"), in host code or
 // in kernels. A name that is not listed does not compile. The operator's kernel file says
@@ -62,8 +63,9 @@ static ProbeHits take_hits() {
 #ifdef __CUDA_ARCH__
 #define SB_PROBE(name) (simt::device_probe_flags[simt::probe_index(kProbes, name)] = true)
 #else
-#define SB_PROBE(name) \
-  simt::host_probe_flags<kProbes>[simt::probe_index(kProbes, name)].store(true, std::memory_order_relaxed)
+#define SB_PROBE(name)                                                     \
+  simt::host_probe_flags<kProbes>[simt::probe_index(kProbes, name)].store( \
+      true, std::memory_order_relaxed)
 #endif
 #define SB_DEFINE_PROBES \
   simt::ProbeHits take_probe_hits() { return simt::take_hits<kProbes>(); }
@@ -71,7 +73,8 @@ static ProbeHits take_hits() {
 #else
 
 #define SB_PROBE(name) static_assert(simt::probe_index(kProbes, name) < kProbes.size())
-#define SB_DEFINE_PROBES
+#define SB_DEFINE_PROBES \
+  simt::ProbeHits take_probe_hits() { return {}; }
 
 #endif
 

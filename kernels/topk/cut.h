@@ -113,7 +113,7 @@ SB_DEVICE bool narrow(const Source& source, ValueOf value_of, Range& range, Quot
     const int shift = std::max(simt::bit_width(range.span) - kBinBits, 0);
     for_each_key(source, [&](uint32_t key, int position) {
       const uint32_t offset = value_of(key, position) - range.low;
-      if (offset <= range.span) simt::atomic_increment(&scratch.histogram[offset >> shift]);
+      simt::atomic_increment(&scratch.histogram[offset <= range.span ? offset >> shift : kBins]);
     });
     if constexpr (Source::kIsRow) {
       if (simt::cluster_blocks() > 1) sum_cluster_histograms(scratch);

@@ -13,10 +13,11 @@ namespace {
 
 /// Up to here, selecting from all of a row's keys is quicker than finding a threshold first.
 constexpr int kWholeRowLimit = 8192;
-/// A block's share of a row must be this long to pay for the cluster's barriers.
-constexpr int kMinSlice = 8192;
-/// The driver's own use of an SM's shared memory.
-constexpr int kReservedBytesPerBlock = 1024;
+/// A row must be this long to pay for a cluster's barriers.
+constexpr int kMinSplitRow = 32768;
+/// A block's share must be this long to pay for clusters on more than half of the SMs, where they
+/// start to share SMs with each other.
+constexpr int kMinCrowdedSlice = 65536;
 
 void choose_engine(const TopkOptions& options, TopkPlan& plan) {
   if (options.engine == TopkEngine::kRadix) {
@@ -36,17 +37,18 @@ void choose_engine(const TopkOptions& options, TopkPlan& plan) {
   }
 }
 
-/// Spreads each row over as many SMs as the batch leaves idle.
+bool split_pays(const Device& device, const TopkBounds& bounds, int cluster) {
+  const int64_t blocks = bounds.rows * cluster;
+  if (bounds.longest_row < kMinSplitRow || blocks > device.sm_count) return false;
+  return blocks <= device.sm_count / 2 || bounds.longest_row / cluster >= kMinCrowdedSlice;
+}
+
+/// Spreads each row over the SMs that the batch leaves idle.
 void choose_cluster(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
-  // A cluster sits within one GPC, and GPCs are uneven, so some SMs cannot join one.
-  const int usable_sms = device.sm_count - device.sm_count / 32;
-  plan.cluster = 1;
-  while (plan.cluster < kMaxCluster && bounds.rows * plan.cluster * 2 <= usable_sms &&
-         bounds.longest_row >= int64_t{kMinSlice} * plan.cluster * 2) {
-    plan.cluster *= 2;
-  }
+  plan.cluster = kMaxCluster;
+  while (plan.cluster > 1 && !split_pays(device, bounds, plan.cluster)) plan.cluster /= 2;
   if (plan.cluster == 1) {
-    plan.reason = bounds.longest_row < int64_t{kMinSlice} * 2
+    plan.reason = bounds.longest_row < kMinSplitRow
                       ? "rows are too short to split"
                       : "the batch fills the GPU with a block for each row";
   } else if (has_clusters(device)) {
@@ -68,7 +70,8 @@ void choose_capacity(const Device& device, const TopkBounds& bounds, TopkPlan& p
   const double rank = sampling.safe_rank(bounds.k, length);
   const double admitted = (rank * 1.125 + 4 * std::sqrt(rank)) * length / sampling.size;
   plan.capacity = kMinCapacity;
-  while (plan.capacity < kMaxCapacity && plan.capacity < std::max<double>(admitted, sampling.size)) {
+  while (plan.capacity < kMaxCapacity &&
+         plan.capacity < std::max<double>(admitted, sampling.size)) {
     SB_PROBE("topk.plan.capacity_raised");
     plan.capacity *= 2;
   }
@@ -79,21 +82,20 @@ void choose_capacity(const Device& device, const TopkBounds& bounds, TopkPlan& p
   plan.shared_bytes = shared_bytes_for(plan.capacity);
 }
 
-/// An SM has registers for kMaxThreads threads. Several small blocks use them better than one
-/// large one, since a block that refines leaves the memory system to the others.
+/// An SM has registers for kMaxThreads threads. In a large batch, small blocks use them best, since
+/// a block that refines leaves the memory system to the others.
 void choose_threads(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
-  const int fit = device.shared_bytes_per_sm / (plan.shared_bytes + kReservedBytesPerBlock);
-  int blocks_per_sm = 1;
-  while (blocks_per_sm < kMaxThreads / kMinThreads && blocks_per_sm * 2 <= fit &&
-         bounds.rows > int64_t{device.sm_count} * blocks_per_sm) {
-    blocks_per_sm *= 2;
-  }
-  if (blocks_per_sm == 1) {
-    SB_PROBE("topk.plan.block_owns_sm");
+  const int fit = blocks_that_fit(device, plan.capacity);
+  if (bounds.rows <= device.sm_count && bounds.longest_row <= kWholeRowLimit) {
+    SB_PROBE("topk.plan.large_blocks");
+    plan.threads = kMaxThreads;
+  } else if (bounds.rows > int64_t{device.sm_count} * 2 && fit >= kMaxThreads / kMinThreads) {
+    SB_PROBE("topk.plan.small_blocks");
+    plan.threads = kMinThreads;
   } else {
-    SB_PROBE("topk.plan.blocks_share_sm");
+    SB_PROBE("topk.plan.medium_blocks");
+    plan.threads = kMaxThreads / 2;
   }
-  plan.threads = kMaxThreads / blocks_per_sm;
 }
 
 const char* kernel_name(const TopkPlan& plan) {

@@ -13,14 +13,18 @@ constexpr bool lacks_clusters(const Device& device) { return !has_clusters(devic
 constexpr bool lacks_room(const Device& device) {
   return device.shared_bytes_per_block < shared_bytes_for(kMaxCapacity);
 }
+constexpr bool fits_small_blocks(const Device& device) {
+  return blocks_that_fit(device, kMinCapacity) >= kMaxThreads / kMinThreads;
+}
 
 inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"topk.plan.radix"},
     {"topk.plan.self_sampling"},
     {"topk.plan.hinted"},
     {"topk.plan.hinted_without_hints"},
-    {"topk.plan.block_owns_sm"},
-    {"topk.plan.blocks_share_sm"},
+    {"topk.plan.large_blocks"},
+    {"topk.plan.medium_blocks"},
+    {"topk.plan.small_blocks", fits_small_blocks},
     {"topk.plan.cluster", has_clusters},
     {"topk.plan.cluster_unavailable", lacks_clusters},
     {"topk.plan.capacity_raised"},

@@ -37,13 +37,14 @@ struct Chunk {
   static constexpr int kSpan = kQuads * kQuadSpan;
 
   int start;  ///< Of the whole warp's chunk.
+  int first;  ///< This lane's first position.
   uint32_t key[kKeys];
 
   [[nodiscard]] static SB_DEVICE int offset(int item) { return item / 4 * kQuadSpan + item % 4; }
-  [[nodiscard]] static SB_DEVICE int position(int start, int item) {
-    return simt::opaque(start + 4 * simt::lane()) + offset(item);
+  [[nodiscard]] static SB_DEVICE int first_of(int start) {
+    return simt::opaque(start + 4 * simt::lane());
   }
-  [[nodiscard]] SB_DEVICE int position(int item) const { return position(start, item); }
+  [[nodiscard]] SB_DEVICE int position(int item) const { return first + offset(item); }
 
   /// Marks the keys outside [0, end) as absent.
   SB_DEVICE void clip(int end) {
@@ -109,20 +110,20 @@ struct RowSlice {
   /// Starts the loads of a chunk. Nothing waits for them until `keys`.
   [[nodiscard]] SB_DEVICE Fetched fetch(int start) const {
     Fetched fetched{};
-    const int64_t first = Keys::position(start, 0);
+    const int first = Keys::first_of(start);
     if (Row::kDense && start >= 0 && start + Keys::kSpan <= end) {
       SB_PROBE("topk.load.vector");
       SB_UNROLL
       for (int quad = 0; quad < Keys::kQuads; ++quad) {
         fetched.quad[quad] =
-            simt::load_words<kWordsPerQuad>(row.at(first + Keys::offset(4 * quad)));
+            simt::load_words<kWordsPerQuad>(row.at(int64_t{first} + Keys::offset(4 * quad)));
       }
     } else if (start < end) {
       SB_PROBE("topk.load.scalar");
       SB_UNROLL
       for (int item = 0; item < Keys::kKeys; ++item) {
-        const bool inside = row.contains(Keys::position(start, item));
-        const uint32_t bits = inside ? *row.at(first + Keys::offset(item)) : 0;
+        const bool inside = row.contains(first + Keys::offset(item));
+        const uint32_t bits = inside ? *row.at(int64_t{first} + Keys::offset(item)) : 0;
         fetched.quad[item / 4].word[item % 4 / kScoresPerWord] |= bits << shift_of(item);
       }
     }
@@ -130,7 +131,7 @@ struct RowSlice {
   }
 
   [[nodiscard]] SB_DEVICE Keys keys(const Fetched& fetched, int start) const {
-    Keys chunk{start, {}};
+    Keys chunk{start, Keys::first_of(start), {}};
     SB_UNROLL
     for (int item = 0; item < Keys::kKeys; ++item) {
       const uint32_t word = fetched.quad[item / 4].word[item % 4 / kScoresPerWord];
@@ -165,7 +166,7 @@ struct StagedKeys {
   [[nodiscard]] static SB_DEVICE Fetched fetch(int /*start*/) { return {}; }
 
   [[nodiscard]] SB_DEVICE Keys keys(Fetched /*nothing*/, int start) const {
-    Keys chunk{start, {}};
+    Keys chunk{start, Keys::first_of(start), {}};
     SB_UNROLL
     for (int quad = 0; quad < Keys::kQuads; ++quad) {
       const Quad keys = *reinterpret_cast<const Quad*>(slots + chunk.position(4 * quad));
@@ -178,7 +179,8 @@ struct StagedKeys {
 };
 
 /// Walks a source in tiles of one chunk a warp, loading each tile while the last one is in use.
-/// A warp whose chunk lies past the end calls `idle` instead of `visit`, so both may hold a barrier.
+/// A warp whose chunk lies past the end calls `idle` instead of `visit`, so both may hold a
+/// barrier.
 template <class Source, class Visit, class Idle>
 SB_DEVICE void for_each_chunk(const Source& source, Visit visit, Idle idle) {
   const int tile_span = simt::block_warps() * Source::Keys::kSpan;

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "samebits/types.h"
+
 namespace samebits::topk {
 
 inline constexpr int kBinBits = 10;
@@ -22,7 +24,8 @@ struct Crossing {
 };
 
 struct alignas(16) Scratch {
-  uint32_t histogram[kBins];  ///< Zero between uses.
+  /// Zero between uses. The spare bin takes what is out of range, which is cheaper than a branch.
+  uint32_t histogram[kBins + 1];
   // Two of each, used in turn, so that one barrier separates a write from the reads before it.
   uint32_t warp_counts[2][32];
   uint32_t block_count[2];
@@ -38,6 +41,11 @@ inline constexpr int kOverrunBytes = 2048;
 
 constexpr int shared_bytes_for(int capacity) {
   return static_cast<int>(sizeof(Scratch)) + capacity * 8 + kOverrunBytes;
+}
+
+constexpr int blocks_that_fit(const Device& device, int capacity) {
+  constexpr int kDriverBytesPerBlock = 1024;
+  return device.shared_bytes_per_sm / (shared_bytes_for(capacity) + kDriverBytesPerBlock);
 }
 
 }  // namespace samebits::topk

@@ -1,11 +1,13 @@
 // `launch.h` on the CUDA runtime.
 #include "kernels/simt/launch.h"
 
-#include <cuda_runtime.h>
+#include <cuda_runtime_api.h>
 
 #include <algorithm>
 #include <array>
 #include <mutex>
+
+#include "kernels/simt/witness.h"
 
 namespace samebits {
 namespace {
@@ -36,13 +38,10 @@ class CurrentDevice {
   int previous_ = 0;
 };
 
-/// Its attributes tell which of this build's architectures the driver picks for a GPU.
-__global__ void architecture_witness() {}
-
 Status describe(int ordinal, Device& device) {
   const CurrentDevice current(ordinal);
   cudaFuncAttributes witness{};
-  if (const auto error = cudaFuncGetAttributes(&witness, architecture_witness)) {
+  if (const auto error = cudaFuncGetAttributes(&witness, simt::architecture_witness())) {
     return failure("loading the kernels for this GPU", error);
   }
   device.ordinal = ordinal;
@@ -95,8 +94,8 @@ Status simt::launch(const Device& device, const Grid& grid, Stream stream, const
   cluster.id = cudaLaunchAttributeClusterDimension;
   cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(grid.clusters * grid.cluster_blocks));
-  config.blockDim = dim3(static_cast<unsigned>(grid.threads));
+  config.gridDim = {static_cast<unsigned>(grid.clusters * grid.cluster_blocks), 1, 1};
+  config.blockDim = {static_cast<unsigned>(grid.threads), 1, 1};
   config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
   config.stream = stream;
   config.attrs = &cluster;

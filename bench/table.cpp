@@ -1,0 +1,130 @@
+#include "bench/table.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "properties/format/fields.h"
+#include "properties/format/json.h"
+#include "properties/run/report.h"
+
+namespace samebits::bench {
+
+using harness::Fields;
+using harness::Json;
+
+void describe(Fields& fields, Baseline& baseline) {
+  fields.required("operator", baseline.op);
+  fields.required("name", baseline.name);
+  fields.required("fastest", baseline.fastest);
+  fields.required("exact", baseline.exact);
+  fields.required("invariant", baseline.invariant);
+  fields.allow_others();  // Whose times they are.
+}
+
+namespace {
+
+struct Baselines {
+  std::string device;
+  std::vector<Baseline> points;
+};
+
+void describe(Fields& fields, Baselines& baselines) {
+  fields.required("device", baselines.device);
+  fields.required("points", baselines.points);
+  fields.allow_others();
+}
+
+bool is_timed(const Measurement& measurement) {
+  return !measurement.failure && measurement.skipped.empty();
+}
+
+}  // namespace
+
+Table::Table(std::string target, std::string device, const std::string& baselines_json)
+    : target_(std::move(target)), device_(std::move(device)) {
+  const auto recorded = harness::from_json<Baselines>(baselines_json, "the baselines");
+  if (device_.starts_with(recorded.device)) baselines_ = recorded.points;
+}
+
+const Baseline* Table::baseline_of(const Measurement& measurement) const {
+  for (const Baseline& baseline : baselines_) {
+    if (baseline.op == measurement.op && baseline.name == measurement.name) return &baseline;
+  }
+  return nullptr;
+}
+
+std::string Table::heading() const {
+  return fmt::format(
+      "{}: {}. Microseconds a call, on cold inputs.\n{:<13}{:<32}{:>8}{:>8}{}  kernel\n", target_,
+      device_, "operator", "case", "time", "floor",
+      baselines_.empty() ? "" : " fastest*  exact*  invar.*");
+}
+
+std::string Table::add(const Measurement& measurement) {
+  measurements_.push_back(measurement);
+  const std::string label = fmt::format("{:<13}{:<32}", measurement.op, measurement.name);
+  if (measurement.failure) {
+    return label + "WRONG: " + measurement.failure->kind + "\n" +
+           failure_text(*measurement.failure);
+  }
+  if (!measurement.skipped.empty()) return label + "skipped: " + measurement.skipped + "\n";
+  std::string peers(baselines_.empty() ? 0 : 26, ' ');
+  if (const Baseline* baseline = baseline_of(measurement)) {
+    peers = fmt::format("{:>9.1f}{:>8.1f}{:>9.1f}", baseline->fastest, baseline->exact,
+                        baseline->invariant);
+  }
+  return fmt::format("{}{:>8.1f}{:>8.1f}{}  {}\n", label, measurement.microseconds,
+                     measurement.floor_microseconds, peers, measurement.kernel);
+}
+
+std::pair<double, int> Table::speed_up(double Baseline::* column) const {
+  double log_sum = 0;
+  int points = 0;
+  for (const Measurement& measurement : measurements_) {
+    const Baseline* baseline = baseline_of(measurement);
+    if (baseline == nullptr || !is_timed(measurement)) continue;
+    log_sum += std::log(baseline->*column / measurement.microseconds);
+    ++points;
+  }
+  return {std::exp(log_sum / points), points};
+}
+
+std::string Table::summary() const {
+  const auto [over_exact, points] = speed_up(&Baseline::exact);
+  if (points == 0) return "";
+  return fmt::format("* Recorded in another run: the fastest peer, the fastest that is always "
+                     "exact, and the fastest\n"
+                     "  that is also batch-invariant. Speed-up in geometric mean over {} cases: "
+                     "{:.2f}, {:.2f} and {:.2f}.\n",
+                     points, speed_up(&Baseline::fastest).first, over_exact,
+                     speed_up(&Baseline::invariant).first);
+}
+
+std::string Table::json(double seconds) const {
+  Json results = Json::array();
+  Json findings = Json::array();
+  for (const Measurement& measurement : measurements_) {
+    if (measurement.failure) {
+      findings.push_back({{"property", harness::name_of(measurement.failure->property)},
+                          {"kind", measurement.failure->kind},
+                          {"case", measurement.name}});
+    }
+    if (!is_timed(measurement)) continue;
+    const auto rounded = [](double value) { return std::round(value * 100) / 100; };
+    results.push_back({{"operator", measurement.op},
+                       {"name", measurement.name},
+                       {"kernel", measurement.kernel},
+                       {"us", rounded(measurement.microseconds)},
+                       {"floor_us", rounded(measurement.floor_microseconds)}});
+  }
+  return harness::indented({{"target", target_},
+                            {"description", device_},
+                            {"cases", results.size()},
+                            {"seconds", seconds},
+                            {"probes_missed", Json::array()},
+                            {"findings", findings},
+                            {"results", results}});
+}
+
+}  // namespace samebits::bench

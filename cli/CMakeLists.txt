@@ -1,0 +1,21 @@
+add_executable(samebits bench.cpp checking.cpp info.cpp main.cpp options.cpp targets.cpp)
+set_target_properties(samebits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(samebits PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(samebits PRIVATE samebits_bench samebits_properties Boost::program_options)
+
+# The program finds its targets, corpus and baselines beside itself.
+get_property(builtin_targets GLOBAL PROPERTY SAMEBITS_BUILTIN_TARGETS)
+add_dependencies(samebits ${builtin_targets})
+foreach(resource corpus bench/baselines.json)
+  cmake_path(GET resource FILENAME name)
+  file(RELATIVE_PATH original ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/${resource})
+  file(CREATE_LINK ${original} ${PROJECT_BINARY_DIR}/${name} SYMBOLIC)
+endforeach()
+
+set(home libexec/samebits)
+install(TARGETS samebits DESTINATION ${home} COMPONENT harness)
+install(TARGETS ${builtin_targets} DESTINATION ${home}/targets COMPONENT harness)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/corpus DESTINATION ${home} COMPONENT harness)
+install(FILES ${PROJECT_SOURCE_DIR}/bench/baselines.json DESTINATION ${home} COMPONENT harness)
+file(CREATE_LINK ../${home}/samebits ${CMAKE_CURRENT_BINARY_DIR}/samebits SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/samebits DESTINATION bin COMPONENT harness)

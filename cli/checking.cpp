@@ -1,0 +1,165 @@
+// check, replay and minimize: three choices of cases for one runner.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/targets.h"
+#include "properties/errors.h"
+#include "properties/format/files.h"
+#include "properties/parallel.h"
+#include "properties/run/jobs.h"
+#include "properties/run/minimize.h"
+#include "properties/run/report.h"
+
+namespace samebits::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace harness;
+
+constexpr double kShrinkSecondsInCheck = 20;
+constexpr double kShrinkSeconds = 300;
+
+/// Replaces the terminal's last line. Logs get nothing.
+void show_progress(const std::string& text) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", text);
+}
+
+std::string shell_word(const std::string& text) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:";
+  if (text.starts_with('-')) return shell_word("./" + text);
+  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
+  return "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
+}
+
+std::string replay_command(const Options& options, const std::string& target,
+                           const fs::path& file) {
+  return fmt::format(
+      "{} replay --target {}{} {}", shell_word(options.program), shell_word(target),
+      options.timeout == kDefaultTimeout ? "" : fmt::format(" --timeout {}", options.timeout),
+      shell_word(file.string()));
+}
+
+Pass run(const Options& options, OpenTarget& target, const JobSource& jobs,
+         PassOptions pass_options) {
+  const bool is_gpu = target.worker.contract().device == DeviceKind::kCuda;
+  pass_options.properties = options.properties;
+  pass_options.workers =
+      std::min(pass_options.workers, options.jobs.value_or(is_gpu ? 1 : usable_processors()));
+  pass_options.on_progress = [&](size_t cases, size_t findings) {
+    show_progress(fmt::format("{} cases checked, {} findings", cases, findings));
+  };
+  Pass pass = run_pass(target.worker, jobs, pass_options);
+  pass.target = target.name;
+  return pass;
+}
+
+PassOptions for_files(const std::vector<Job>& jobs, std::optional<double> seconds) {
+  return {.seconds = seconds, .workers = static_cast<int>(jobs.size())};
+}
+
+std::vector<Job> given_jobs(const Options& options) {
+  if (case_files(options.files).empty()) {
+    throw EnvironmentError("nothing to run: {} holds no .json file",
+                           options.files.front().string());
+  }
+  return load_jobs(options.files, options.ops);
+}
+
+void minimize_all(const Options& options, OpenTarget& target, Pass& pass, double seconds) {
+  for (size_t index = 0; index < pass.findings.size(); ++index) {
+    show_progress(fmt::format("minimising finding {} of {}", index + 1, pass.findings.size()));
+    pass.findings[index] =
+        harness::minimize(target.worker, pass.findings[index], seconds, options.out);
+  }
+}
+
+Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs,
+               std::optional<double> seconds) {
+  Pass pass =
+      run(options, target, jobs, {.seconds = seconds, .workers = INT32_MAX, .out = options.out});
+  const std::vector<Finding> drafts = pass.findings;
+  minimize_all(options, target, pass, kShrinkSecondsInCheck);
+  for (size_t index = 0; index < drafts.size(); ++index) {
+    if (drafts[index].file != pass.findings[index].file) discard(drafts[index]);
+  }
+  target.worker.retire_process();  // Frees the GPU for the next pass.
+  return pass;
+}
+
+/// A report that cannot be written should stop the run before it starts, and an old one should not
+/// pass for this run's.
+void clear_reports(const Options& options) {
+  for (const fs::path& report : {options.json, options.junit}) {
+    if (report.empty()) continue;
+    for (const fs::path& input : options.files) {
+      std::error_code absent;
+      if (fs::equivalent(input, report, absent)) {
+        throw InputError("{} is both a case and a report to write", report.string());
+      }
+    }
+    write_file(report, "");
+  }
+}
+
+Exit conclude(const Options& options, Run run) {
+  for (Pass& pass : run.passes) {
+    for (Finding& finding : pass.findings)
+      finding.replay = replay_command(options, pass.target, finding.file);
+  }
+  show_progress("");
+  fmt::print("{}", text_report(run));
+  if (!options.json.empty()) write_file(options.json, json_report(run));
+  if (!options.junit.empty()) write_file(options.junit, junit_report(run));
+  if (run.findings() > 0) return Exit::kFindings;
+  return run.checked_nothing() ? Exit::kBadEnvironment : Exit::kPassed;
+}
+
+}  // namespace
+
+Exit check(const Options& options) {
+  clear_reports(options);
+  const bool out_existed = fs::exists(options.out);
+  OpenTarget target = open_target(options);
+  SuiteOptions suite_options = {options.ops, options.seed, options.cases};
+  if (!options.cases && !options.seconds) suite_options.generated = kDefaultCases;
+  const JobSource jobs =
+      suite(target.worker.contract(), load_jobs({resource("corpus")}, options.ops), suite_options);
+
+  // On a GPU, the shipped build is judged, and the probed one shows what those cases cover.
+  const bool has_probed_twin = target.name == "cuda";
+  std::optional<double> seconds = options.seconds;
+  if (seconds && has_probed_twin) *seconds /= 2;
+  Run run = {{run_suite(options, target, jobs, seconds)}, true};
+  if (has_probed_twin && run.findings() == 0) {
+    OpenTarget probed = {probed_library(), Worker(probed_library(), options.timeout)};
+    run.passes.push_back(run_suite(options, probed, jobs, seconds));
+  }
+  if (!out_existed && fs::is_directory(options.out) && fs::is_empty(options.out))
+    fs::remove(options.out);
+  return conclude(options, std::move(run));
+}
+
+Exit replay(const Options& options) {
+  const std::vector<Job> jobs = given_jobs(options);
+  clear_reports(options);
+  OpenTarget target = open_target(options);
+  return conclude(options,
+                  {{run(options, target, jobs_from(jobs), for_files(jobs, options.seconds))}});
+}
+
+Exit minimize(const Options& options) {
+  const std::vector<Job> jobs = given_jobs(options);
+  clear_reports(options);
+  OpenTarget target = open_target(options);
+  Pass pass = run(options, target, jobs_from(jobs), for_files(jobs, std::nullopt));
+  for (Finding& finding : pass.findings) finding.origin = finding.file;
+  minimize_all(options, target, pass, options.seconds.value_or(kShrinkSeconds));
+  return conclude(options, {{pass}});
+}
+
+}  // namespace samebits::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "cli/options.h"
+#include "properties/run/worker.h"
+
+namespace samebits::cli {
+
+/// The file behind `cuda`, `emulator` or a path. Throws if there is none.
+std::filesystem::path library_of(const std::string& target);
+
+/// The probed build of the shipped kernels.
+std::filesystem::path probed_library();
+
+struct OpenTarget {
+  std::string name;  ///< What `--target` takes to get this target again.
+  harness::Worker worker;
+};
+
+/// Starts a worker for `options.target`, and settles `auto`.
+OpenTarget open_target(const Options& options);
+
+}  // namespace samebits::cli

@@ -1,0 +1,1 @@
+add_library(samebits_oracles STATIC topk.cpp)

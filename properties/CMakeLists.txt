@@ -1,0 +1,46 @@
+# What both sides of the target ABI use.
+add_library(samebits_formats STATIC format/fields.cpp format/json.cpp target/contract.cpp topk/takes.cpp)
+target_include_directories(samebits_formats PUBLIC include)
+target_link_libraries(samebits_formats PUBLIC samebits_headers fmt::fmt-header-only nlohmann_json::nlohmann_json)
+
+set(thrust_sources memory/buffer.cu topk/scores.cu)
+add_library(samebits_properties STATIC
+  ${thrust_sources}
+  parallel.cpp
+  case/case.cpp case/families.cpp case/trial.cpp case/verdict.cpp
+  format/files.cpp format/safetensors.cpp
+  memory/host_space.cpp memory/view.cpp
+  run/channel.cpp run/jobs.cpp run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
+  run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp
+  target/target.cpp
+  topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
+  topk/check_batching.cpp topk/check_engines.cpp topk/check_history.cpp topk/check_memory.cpp
+  topk/check_refusals.cpp topk/family.cpp topk/generate.cpp topk/generate_scores.cpp
+  topk/recording.cpp topk/shrink.cpp topk/spec.cpp topk/spec_json.cpp topk/subject.cpp)
+target_link_libraries(samebits_properties
+  PUBLIC samebits_formats samebits_oracles rapidcheck Boost::headers
+  PRIVATE ${PUGIXML_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+if(SAMEBITS_CUDA)
+  target_sources(samebits_properties PRIVATE memory/cuda_space.cpp)
+  target_link_libraries(samebits_properties PUBLIC CUDA::cudart_static)
+else()
+  target_sources(samebits_properties PRIVATE memory/no_cuda_space.cpp)
+  compile_for_host(${thrust_sources})
+endif()
+
+add_library(samebits_adapters OBJECT builtin/call_reader.cpp builtin/topk_adapter.cpp builtin/topk_edges.cpp)
+target_link_libraries(samebits_adapters PUBLIC samebits_formats)
+
+function(add_builtin_target name machine kernels)
+  add_samebits_target(target_${name} targets/${name}.so builtin/entry.cpp builtin/${machine}_machine.cpp)
+  target_link_libraries(target_${name} PRIVATE samebits_adapters ${kernels})
+  set_property(GLOBAL APPEND PROPERTY SAMEBITS_BUILTIN_TARGETS target_${name})
+endfunction()
+
+add_builtin_target(emulator emulator samebits_kernels_emulated)
+if(SAMEBITS_CUDA)
+  add_builtin_target(cuda cuda samebits_kernels)
+  add_builtin_target(cuda-probed cuda samebits_kernels_probed)
+endif()
+
+install(DIRECTORY include/ TYPE INCLUDE COMPONENT harness)

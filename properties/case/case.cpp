@@ -1,0 +1,78 @@
+#include "properties/case/case.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "properties/errors.h"
+#include "properties/format/files.h"
+
+namespace samebits::harness {
+
+namespace fs = std::filesystem;
+
+void describe(Fields& fields, Machine& machine) {
+  fields.optional("profile", machine.profile);
+  fields.optional("seed", machine.seed);
+}
+
+void describe(Fields& fields, Header& header) {
+  int version = kCaseVersion;
+  fields.required("version", version, {.low = 1});
+  if (version > kCaseVersion) {
+    fields.fail("version", fmt::format("is {}, from a newer samebits; this one reads up to {}",
+                                       version, kCaseVersion));
+  }
+  fields.required("operator", header.op);
+  if (fields.reading() && !contains(operator_names(), header.op)) {
+    fields.fail("operator", fmt::format("is {:?}; allowed: {}", header.op.substr(0, 40),
+                                        fmt::join(operator_names(), ", ")));
+  }
+  fields.optional("note", header.note);
+  fields.optional("properties", header.properties);
+  fields.optional("machine", header.machine);
+}
+
+namespace {
+
+/// Just enough of a case to find the family that reads all of it.
+struct Envelope {
+  Header header;
+};
+
+void describe(Fields& fields, Envelope& envelope) {
+  describe(fields, envelope.header);
+  fields.allow_others();
+}
+
+}  // namespace
+
+CasePtr parse_case(std::string_view json, const std::string& source, const fs::path& folder) {
+  return family_of(from_json<Envelope>(json, source).header.op).parse(json, source, folder);
+}
+
+CasePtr load_case(const fs::path& path) {
+  return parse_case(read_file(path, kMaxCaseBytes), path.string(), path.parent_path());
+}
+
+std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.push_back(path);
+      continue;
+    }
+    const auto first = std::ssize(files);
+    for (const auto& entry : fs::recursive_directory_iterator(path)) {
+      // Hidden files are editors' and file managers' own.
+      const bool is_hidden = entry.path().filename().string().starts_with('.');
+      if (entry.path().extension() == ".json" && !is_hidden && !entry.is_directory()) {
+        files.push_back(entry.path());
+      }
+    }
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+}  // namespace samebits::harness

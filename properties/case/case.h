@@ -1,0 +1,112 @@
+// What the runner knows of cases and operator families. It knows no operator by name.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "properties/property.h"
+#include "properties/target/contract.h"
+
+namespace rc {
+template <typename T>
+class Gen;
+}
+
+namespace samebits::harness {
+
+class Trial;
+class Case;
+using CasePtr = std::shared_ptr<const Case>;
+
+inline constexpr int kCaseVersion = 1;
+inline constexpr size_t kMaxCaseBytes = 8 << 20;
+
+/// The emulated device. Real devices ignore it.
+struct Machine {
+  std::string profile;
+  uint32_t seed = 0;
+};
+
+/// The fields that every case has.
+struct Header {
+  std::string op;
+  std::string note;
+  std::vector<Property> properties;  ///< Empty for all.
+  Machine machine;
+};
+
+/// Refuses other versions before it reads anything else.
+void describe(Fields& fields, Header& header);
+
+/// A case's first step, ready to be timed.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+  /// Starts the call on stream 0.
+  virtual void enqueue() = 0;
+  /// The memory that any kernel must read, as if it lay in one piece.
+  [[nodiscard]] virtual std::span<const std::byte> input() const = 0;
+  /// Fails the trial if the last call's result is wrong.
+  virtual void verify() = 0;
+};
+
+class Case {
+ public:
+  virtual ~Case() = default;
+
+  [[nodiscard]] virtual const Header& header() const = 0;
+  [[nodiscard]] virtual CasePtr with_header(Header header) const = 0;
+
+  /// Names tensor files by absolute path.
+  [[nodiscard]] virtual std::string json() const = 0;
+  /// Writes the case, and beside it whatever recorded tensors it still uses.
+  virtual void save(const std::filesystem::path& path) const = 0;
+
+  [[nodiscard]] virtual int64_t work(const Budget& budget) const = 0;
+  /// The same inputs in a smaller batch, or null if the case fits or cannot be cut down.
+  [[nodiscard]] virtual CasePtr scaled_to(const Budget& budget) const = 0;
+  /// Valid cases that are each simpler in one way, the boldest first.
+  [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;
+
+  /// Throws Unsupported if the case is outside the target's contract.
+  virtual void check(Trial& trial) const = 0;
+  /// Each `variant` has other data, in other memory.
+  [[nodiscard]] virtual std::unique_ptr<Workload> workload(Trial& trial, int variant) const = 0;
+};
+
+/// Operators that share a case type.
+struct Family {
+  std::vector<std::string> operators;
+  /// `folder` is what the case's file names are relative to.
+  CasePtr (*parse)(std::string_view json, const std::string& source,
+                   const std::filesystem::path& folder);
+  rc::Gen<CasePtr> (*generator)(const Contract& contract, const std::string& op);
+  /// Cases on both sides of each size at which the target's plan changes.
+  std::vector<CasePtr> (*edge_cases)(const Contract& contract, const std::string& op,
+                                     uint32_t seed);
+  /// Named by their notes.
+  std::vector<CasePtr> (*benchmarks)(const std::string& op);
+};
+
+std::vector<std::string> operator_names();
+/// `op` is one of `operator_names()`.
+const Family& family_of(const std::string& op);
+
+CasePtr parse_case(std::string_view json, const std::string& source,
+                   const std::filesystem::path& folder);
+CasePtr load_case(const std::filesystem::path& path);
+
+/// Where `Case::save` puts a case's recorded tensors.
+inline std::filesystem::path tensors_beside(std::filesystem::path case_file) {
+  return case_file.replace_extension(".safetensors");
+}
+
+/// The files themselves, and the .json files anywhere below the folders, in order.
+std::vector<std::filesystem::path> case_files(const std::vector<std::filesystem::path>& paths);
+
+}  // namespace samebits::harness

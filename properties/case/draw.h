@@ -1,0 +1,49 @@
+// Random picks for generators. They may be used only inside rc::gen::exec.
+#pragma once
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+namespace samebits::harness::draw {
+
+/// Both ends are included.
+template <class Int>
+Int between(Int low, Int high) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<Int>(low, high + 1));
+}
+
+inline bool one_in(int chances) { return between(1, chances) == 1; }
+
+template <class T>
+T one_of(const std::vector<T>& choices) {
+  return choices[between<size_t>(0, choices.size() - 1)];
+}
+
+template <class T>
+T one_of(std::initializer_list<T> choices) {
+  return one_of(std::vector<T>(choices));
+}
+
+/// From 1 to `high`, with each power of two about as likely as the next.
+inline int64_t any_size(int64_t high) {
+  high = std::max<int64_t>(high, 1);
+  const int bits = between(0, 63 - std::countl_zero(static_cast<uint64_t>(high)));
+  return between(int64_t{1} << bits, std::min(high, (int64_t{2} << bits) - 1));
+}
+
+inline int near(int value) { return value + between(-1, 1); }
+
+inline uint32_t seed() { return between<uint32_t>(0, 999'999); }
+
+/// Drawn as a bit pattern, so that every exponent is as likely as any other.
+inline float finite_float() {
+  const auto magnitude = std::bit_cast<float>(between<uint32_t>(0, 0x7F7FFFFF));
+  return one_in(2) ? magnitude : -magnitude;
+}
+
+}  // namespace samebits::harness::draw

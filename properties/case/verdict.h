@@ -1,0 +1,45 @@
+// What checking one case gives.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "properties/property.h"
+
+namespace samebits::harness {
+
+class Fields;
+
+struct Failure {
+  Property property = Property::kLive;
+  /// A fixed phrase for the way it failed. With the operator and the property, this is the
+  /// signature that tells findings apart and that minimising keeps.
+  std::string kind = {};
+  std::string detail = {};
+  int request = -1;  ///< -1 where it does not apply, as is empty text.
+  int step = -1;
+  std::string element = {};
+  std::string expected = {};
+  std::string actual = {};
+  std::string kernel = {};
+  /// The property whose calls were being made. Any of them can run into a `live` or `route`
+  /// failure.
+  Property met_in = Property::kLive;
+};
+
+struct Verdict {
+  std::vector<Failure> failures;  ///< At most one.
+  std::string skipped;            ///< Why the case, or the rest of it, did not run.
+  std::vector<Property> checked;
+  std::vector<std::string> kernels;
+  std::vector<std::string> probes;
+
+  [[nodiscard]] const Failure* failure() const {
+    return failures.empty() ? nullptr : failures.data();
+  }
+};
+
+void describe(Fields& fields, Failure& failure);
+void describe(Fields& fields, Verdict& verdict);
+
+}  // namespace samebits::harness

@@ -1,0 +1,35 @@
+// Runs Thrust algorithms where the memory is. For .cu files, which the host compiler builds when
+// there is no toolkit.
+#pragma once
+
+#include <thrust/execution_policy.h>
+#include <thrust/for_each.h>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/system_error.h>
+
+#include <cstdint>
+
+#include "properties/memory/space.h"
+
+namespace samebits::harness {
+
+template <class Algorithm>
+auto with_policy([[maybe_unused]] const Space& space, Algorithm algorithm) {
+#ifdef __CUDACC__
+  try {
+    if (space.is_cuda()) return algorithm(thrust::device);
+  } catch (const thrust::system_error& error) {
+    throw_device_fault(error.what());
+  }
+#endif
+  return algorithm(thrust::host);
+}
+
+template <class Body>
+void for_each_index(const Space& space, int64_t count, const Body& body) {
+  with_policy(space, [&](auto policy) {
+    thrust::for_each_n(policy, thrust::counting_iterator<int64_t>(0), count, body);
+  });
+}
+
+}  // namespace samebits::harness

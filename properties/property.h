@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace samebits::harness {
+
+/// In the order that they are checked. A case stops at its first failure, so the properties that
+/// say most about a cause come before those that merely follow from it.
+enum class Property : uint8_t {
+  kLive,
+  kOracle,
+  kAccuracy,
+  kFrame,
+  kPoison,
+  kRepeat,
+  kLayout,
+  kAlone,
+  kSplit,
+  kVerify,
+  kHint,
+  kGraph,
+  kRoute,
+  kReject,
+};
+
+constexpr auto names_of(Property /*tag*/) {
+  return std::to_array<std::string_view>({"live", "oracle", "accuracy", "frame", "poison", "repeat",
+                                          "layout", "alone", "split", "verify", "hint", "graph",
+                                          "route", "reject"});
+}
+
+}  // namespace samebits::harness

@@ -1,0 +1,53 @@
+#include "properties/run/jobs.h"
+
+#include <fmt/core.h>
+#include <rapidcheck.h>
+
+#include <utility>
+
+namespace samebits::harness {
+
+std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
+                           const std::vector<std::string>& ops) {
+  std::vector<Job> jobs;
+  for (const auto& file : case_files(paths)) {
+    CasePtr loaded = load_case(file);
+    if (ops.empty() || contains(ops, loaded->header().op))
+      jobs.push_back({loaded, "from files", file});
+  }
+  return jobs;
+}
+
+JobSource jobs_from(std::vector<Job> jobs) {
+  return [jobs = std::move(jobs)](size_t index) {
+    return index < jobs.size() ? std::optional(jobs[index]) : std::nullopt;
+  };
+}
+
+JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
+  std::vector<Job> fixed = std::move(corpus);
+  for (Job& job : fixed) {
+    const CasePtr scaled = job.subject->scaled_to(contract.budget);
+    job.group = scaled ? "from the corpus in smaller batches" : "from the corpus";
+    if (scaled) job.subject = scaled;
+  }
+  std::vector<rc::Gen<CasePtr>> generators;
+  for (const std::string& op : options.ops.empty() ? operator_names() : options.ops) {
+    if (contract.find(op) == nullptr) continue;
+    generators.push_back(family_of(op).generator(contract, op));
+    for (const CasePtr& edge : family_of(op).edge_cases(contract, op, options.seed)) {
+      fixed.push_back({edge, "at the plan's edges"});
+    }
+  }
+
+  return [fixed = std::move(fixed), generators, options](size_t index) -> std::optional<Job> {
+    if (index < fixed.size()) return fixed[index];
+    const size_t number = index - fixed.size();
+    if (generators.empty() || number >= options.generated.value_or(SIZE_MAX)) return std::nullopt;
+    const rc::Random random(rc::Random::Key{options.seed, number, 0, 0});
+    return Job{generators[number % generators.size()](random).value(),
+               fmt::format("generated with seed {}", options.seed)};
+  };
+}
+
+}  // namespace samebits::harness

@@ -1,0 +1,29 @@
+// Where the cases of a pass come from.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/run/pass.h"
+
+namespace samebits::harness {
+
+/// Loads every file now, so that a bad one stops the run before it starts. `ops` empty means all.
+std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
+                           const std::vector<std::string>& ops);
+
+JobSource jobs_from(std::vector<Job> jobs);
+
+struct SuiteOptions {
+  std::vector<std::string> ops;  ///< Empty for all that the target has.
+  uint32_t seed = 0;
+  std::optional<size_t> generated;  ///< Nothing for no end.
+};
+
+/// The corpus, cut to the target's budget; then the plan's edges; then generated cases.
+JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options);
+
+}  // namespace samebits::harness

@@ -1,0 +1,59 @@
+#include "properties/format/json.h"
+#include "properties/run/report.h"
+
+namespace samebits::harness {
+namespace {
+
+Json to_tree(const Finding& finding, const Pass& pass) {
+  const Failure& failure = finding.failure;
+  const auto or_null = [](int value) { return value < 0 ? Json() : Json(value); };
+  return {{"target", pass.target},
+          {"operator", finding.subject->header().op},
+          {"property", name_of(failure.property)},
+          {"kind", failure.kind},
+          {"detail", failure.detail},
+          {"request", or_null(failure.request)},
+          {"step", or_null(failure.step)},
+          {"element", failure.element},
+          {"expected", failure.expected},
+          {"actual", failure.actual},
+          {"kernel", failure.kernel},
+          {"occurrences", finding.occurrences},
+          {"minimised", finding.minimised},
+          {"reproduced", finding.reproduced},
+          {"case", finding.file.string()},
+          {"replay", finding.replay}};
+}
+
+Json to_tree(const Pass& pass) {
+  Json checked = Json::object();
+  for (const auto& [what, count] : pass.checked) {
+    checked[what.first][std::string(name_of(what.second))] = count;
+  }
+  return {{"target", pass.target},    {"description", pass.contract.description},
+          {"cases", pass.cases},      {"seconds", pass.seconds},
+          {"sources", pass.groups},   {"checked", checked},
+          {"skipped", pass.skipped},  {"kernels", pass.kernels},
+          {"stopped", pass.cut_short}};
+}
+
+}  // namespace
+
+std::string json_report(const Run& run) {
+  Json findings = Json::array();
+  Json passes = Json::array();
+  double seconds = 0;
+  for (const Pass& pass : run.passes) {
+    for (const Finding& finding : pass.findings) findings.push_back(to_tree(finding, pass));
+    passes.push_back(to_tree(pass));
+    seconds += pass.seconds;
+  }
+  return indented({{"target", run.passes.front().target},
+                   {"cases", run.passes.front().cases},
+                   {"seconds", seconds},
+                   {"probes_missed", run.passes.back().probes_missed()},
+                   {"findings", findings},
+                   {"passes", passes}});
+}
+
+}  // namespace samebits::harness

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "samebits/types.h"
+
+namespace samebits::harness {
+
+inline constexpr DLDataType kInt32 = {kDLInt, 32, 1};
+
+constexpr DLDataType dlpack_type(DType dtype) {
+  const auto code = static_cast<uint8_t>(dtype == DType::kBF16 ? kDLBfloat : kDLFloat);
+  return {code, static_cast<uint8_t>(dtype == DType::kF32 ? 32 : 16), 1};
+}
+
+struct Tensor {
+  void* data = nullptr;
+  DLDataType dtype = kInt32;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+};
+
+/// One call to a target, in a form that properties can change.
+struct Arguments {
+  std::string op;
+  std::map<std::string, Tensor> tensors;
+  std::map<std::string, std::variant<int64_t, std::string>> options;
+  Workspace workspace;
+};
+
+}  // namespace samebits::harness

@@ -1,0 +1,35 @@
+#include "properties/target/contract.h"
+
+namespace samebits::harness {
+
+void describe(Fields& fields, Budget& budget) {
+  fields.optional("work", budget.work, {1 << 16, 1 << 30});
+  fields.optional("row_cost", budget.row_cost, {0, 1 << 20});
+}
+
+void describe(Fields& fields, OperatorContract& op) {
+  fields.required("name", op.name);
+  fields.optional("properties", op.properties);
+  fields.optional("takes", op.takes);
+}
+
+void describe(Fields& fields, Contract& contract) {
+  fields.optional("unavailable", contract.unavailable);
+  if (!contract.unavailable.empty()) return;
+  fields.optional("description", contract.description);
+  fields.required("device", contract.device);
+  fields.optional("budget", contract.budget);
+  fields.optional("profiles", contract.profiles);
+  fields.optional("probes", contract.probes);
+  fields.required("operators", contract.operators);
+  if (fields.reading() && contract.budget.work == 0) {
+    contract.budget.work = contract.device == DeviceKind::kCuda ? 1 << 27 : 1 << 19;
+  }
+}
+
+const OperatorContract* Contract::find(std::string_view op) const {
+  const auto found = std::ranges::find(operators, op, &OperatorContract::name);
+  return found == operators.end() ? nullptr : &*found;
+}
+
+}  // namespace samebits::harness

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "properties/topk/batch.h"
+
+namespace samebits::harness::topk {
+
+/// K indices for each row, row after row.
+using Indices = std::vector<int32_t>;
+
+/// The oracle's answers for a case's rows, and the hints made from them. Each is worked out once.
+class Answers {
+ public:
+  Answers(const Spec& spec, int threads) : spec_(spec), threads_(threads) {}
+
+  Indices expected(const Batch& batch);
+  /// One row of hints for each request: its own, unless `replacement` is given.
+  Indices hints(const Batch& batch, const std::optional<Hints>& replacement);
+
+ private:
+  using Question = std::pair<Row, Hints>;
+
+  Indices gather(const std::vector<Question>& questions);
+  [[nodiscard]] Indices work_out(const Row& row, const Hints& hints) const;
+
+  const Spec& spec_;
+  int threads_;
+  std::map<Question, Indices> known_;
+};
+
+}  // namespace samebits::harness::topk

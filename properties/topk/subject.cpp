@@ -1,0 +1,125 @@
+#include "properties/topk/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "numerics/portable.h"
+#include "properties/errors.h"
+#include "properties/parallel.h"
+#include "properties/topk/scores.h"
+
+namespace samebits::harness::topk {
+namespace {
+
+void require_support(const Spec& spec, const Takes& takes) {
+  const auto require = [](bool holds, std::string_view what) {
+    if (!holds) throw Unsupported("the target does not take {}", what);
+  };
+  require(contains(takes.dtypes, spec.geometry.dtype), name_of(spec.geometry.dtype));
+  require(spec.geometry.k <= takes.max_k, "so large a k");
+  require(spec.geometry.width <= takes.max_width, "so wide a row");
+  require(contains(takes.engines, spec.options.engine),
+          fmt::format("the engine {}", name_of(spec.options.engine)));
+  require(takes.hints() || !spec.has_hints(), "hints");
+  require(takes.per_row_lengths || !spec.options.per_row_lengths, "per-row lengths");
+  require(takes.strided || spec.layout == Layout{}, "strided tensors");
+}
+
+/// An index with its bits, and the score that it stands for.
+std::string shown(int32_t index, const std::vector<float>& scores) {
+  std::string text = fmt::format("{:#010x} ({}", static_cast<uint32_t>(index), index);
+  if (index >= 0 && index < std::ssize(scores)) {
+    text += fmt::format(", whose score is {} = {:#010x}", scores[index],
+                        numerics::bits_of(scores[index]));
+  }
+  return text + ")";
+}
+
+}  // namespace
+
+Takes takes_of(const Contract& contract, const std::string& op) {
+  return from_json<Takes>(contract.find(op)->takes.text,
+                          fmt::format("the contract of {}: takes", op));
+}
+
+// A host target already has a worker on each processor.
+Subject::Subject(const Spec& spec, Trial& trial)
+    : spec_(spec),
+      trial_(trial),
+      takes_(takes_of(trial.target().contract(), spec.header.op)),
+      answers_(spec, trial.space().is_cuda() ? usable_processors() : 1),
+      batches_(batches_of(spec)),
+      baselines_(batches_.size()) {
+  require_support(spec, takes_);
+}
+
+const Batch& Subject::enter(int step) {
+  trial_.at_step(step);
+  return batches_.at(step);
+}
+
+Call Subject::prepare(const Batch& batch, const Setup& setup) {
+  return {trial_, spec_, answers_, setup, batch};
+}
+
+Result Subject::run(const Batch& batch, const Setup& setup) {
+  const Call call = prepare(batch, setup);
+  Report report = trial_.enqueue(call.arguments());
+  trial_.wait();
+  return {call.result(), std::move(report)};
+}
+
+const Result& Subject::baseline(int step) {
+  const Batch& batch = enter(step);
+  std::optional<Result>& known = baselines_.at(step);
+  if (!known) known = run(batch, setup());
+  return *known;
+}
+
+std::pair<Batch, Indices> Subject::pick(int step, const Picks& picks, int next_n) {
+  const Indices& all = baseline(step).indices;
+  const int64_t k = spec_.geometry.k;
+  Batch batch = {{}, next_n};
+  Indices expected;
+  for (const int row : picks) {
+    if (row < 0) {
+      batch.add_padding();
+      expected.resize(batch.size() * k, -1);
+    } else {
+      batch.rows.push_back(batches_[step].rows[row]);
+      expected.insert(expected.end(), all.begin() + row * k, all.begin() + (row + 1) * k);
+    }
+  }
+  return {std::move(batch), std::move(expected)};
+}
+
+void Subject::fail_at(const Batch& batch, const Result& result, size_t element,
+                      Failure failure) const {
+  const size_t row_index = element / spec_.geometry.k;
+  const Row& row = batch.rows[row_index];
+  failure.request = row.request;
+  failure.element =
+      fmt::format("out[{}, {}], in a row of {} scores (seed {}, token {})", row_index,
+                  element % spec_.geometry.k, length_of(spec_, row), row.seed, row.token);
+  failure.actual = shown(result.indices[element], scores_of(spec_, row));
+  failure.kernel = result.report.kernel;
+  trial_.fail(std::move(failure));
+}
+
+void Subject::expect_equal(const Batch& batch, const Indices& expected, const Result& actual,
+                           const std::string& kind, const std::string& how) const {
+  if (expected == actual.indices) return;
+  const size_t element = std::ranges::mismatch(expected, actual.indices).in1 - expected.begin();
+  const std::vector<float> scores = scores_of(spec_, batch.rows[element / spec_.geometry.k]);
+  fail_at(batch, actual, element,
+          {.kind = kind, .detail = how, .expected = shown(expected[element], scores)});
+}
+
+void Subject::expect_baseline(int step, const Setup& setup, const std::string& kind,
+                              const std::string& how) {
+  const Indices& expected = baseline(step).indices;
+  expect_equal(batches_[step], expected, run(batches_[step], setup), kind, how);
+}
+
+}  // namespace samebits::harness::topk

@@ -1,0 +1,25 @@
+#include "properties/topk/takes.h"
+
+namespace samebits::harness::topk {
+
+void describe(Fields& fields, Edge& edge) {
+  fields.optional("profile", edge.profile);
+  fields.required("k", edge.k, {1, kTopkMaxK});
+  fields.required("rows", edge.rows, {1, 1 << 16});
+  fields.required("length", edge.length, {0, kTopkMaxWidth});
+}
+
+void describe(Fields& fields, Takes& takes) {
+  fields.optional("dtypes", takes.dtypes);
+  fields.optional("max_k", takes.max_k, {1, kTopkMaxK});
+  fields.optional("max_width", takes.max_width, {1, kTopkMaxWidth});
+  fields.optional("engines", takes.engines);
+  fields.optional("per_row_lengths", takes.per_row_lengths);
+  fields.optional("strided", takes.strided);
+  fields.optional("edges", takes.edges);
+  fields.optional("capacities", takes.capacities, {1, kTopkMaxWidth - 1});
+  if (takes.dtypes.empty()) fields.fail("dtypes", "is empty");
+  if (!contains(takes.engines, TopkEngine::kAuto)) fields.fail("engines", "lacks auto");
+}
+
+}  // namespace samebits::harness::topk
