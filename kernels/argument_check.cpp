@@ -35,6 +35,11 @@ void ArgumentCheck::pointer(const char* field, const void* data, size_t alignmen
   }
 }
 
+void ArgumentCheck::stride(const char* field, int64_t value) {
+  constexpr int64_t kLongest = int64_t{1} << 38;
+  in_range(field, value, -kLongest, kLongest);
+}
+
 void ArgumentCheck::distinct_elements(const char* field, const Matrix<const void>& matrix) {
   const int64_t across = std::abs(matrix.column_stride);
   const int64_t down = std::abs(matrix.row_stride);

@@ -15,6 +15,8 @@ class ArgumentCheck {
   void equals(const char* field, int64_t value, int64_t wanted, const char* meaning);
   /// `data` must be aligned memory that `device` can reach.
   void pointer(const char* field, const void* data, size_t alignment, const Device& device);
+  /// Short enough that no offset overflows, and longer than any GPU's memory.
+  void stride(const char* field, int64_t value);
   /// No two elements of an output may share an address.
   void distinct_elements(const char* field, const Matrix<const void>& matrix);
   void add(const Status& status);

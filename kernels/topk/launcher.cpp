@@ -23,6 +23,10 @@ ArgumentCheck check_shared_fields(const Params& params) {
   check.in_range("dtype", static_cast<int>(params.dtype), 0, static_cast<int>(DType::kF16));
   check.equals("out.rows", params.out.rows, params.logits.rows, "logits.rows");
   check.in_range("out.columns", params.out.columns, 1, kTopkMaxK);
+  check.stride("logits.row_stride", params.logits.row_stride);
+  check.stride("logits.column_stride", params.logits.column_stride);
+  check.stride("out.row_stride", params.out.row_stride);
+  check.stride("out.column_stride", params.out.column_stride);
   check.in_range("engine", static_cast<int>(params.engine), 0,
                  static_cast<int>(TopkEngine::kHinted));
   check.in_range("longest_row", params.longest_row, 0, std::numeric_limits<int64_t>::max());
@@ -32,7 +36,8 @@ ArgumentCheck check_shared_fields(const Params& params) {
 void check_pointers(const KernelArgs& args, DType dtype, const Device& device,
                     const char* ends_name, ArgumentCheck& check) {
   const auto& out = args.out;
-  check.distinct_elements("out", {out.data, out.rows, out.columns, out.row_stride, out.column_stride});
+  check.distinct_elements("out",
+                          {out.data, out.rows, out.columns, out.row_stride, out.column_stride});
   check.pointer("out.data", out.data, 4, device);
   if (args.logits.columns > 0) {
     check.pointer("logits.data", args.logits.data, dtype == DType::kF32 ? 4 : 2, device);
@@ -82,7 +87,8 @@ Status check_decode(const TopkDecodeParams& params) {
   }
   const int64_t requests = rows / params.next_n;
   if (params.seq_lens.size != rows) {
-    check.equals("seq_lens.size", params.seq_lens.size, requests, "one for each request; or one for each row");
+    check.equals("seq_lens.size", params.seq_lens.size, requests,
+                 "one for each request; or one for each row");
   }
   if (params.hints.data != nullptr) {
     check.equals("hints.rows", params.hints.rows, requests, "one for each request");

@@ -77,7 +77,7 @@ std::string Process::output() const {
   std::string text(4000, '\0');
   text.resize(std::max<ssize_t>(pread(log_, text.data(), text.size(), 0), 0));
   std::ranges::replace_if(text, [](char c) { return c != '\n' && (c < ' ' || c > '~'); }, ' ');
-  return text.substr(0, text.find_last_not_of(" \n") + 1);
+  return text;
 }
 
 }  // namespace samebits::harness

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
 #include <csignal>
 #include <cstring>
 #include <utility>
@@ -63,7 +64,8 @@ Failure Worker::post_mortem(Failure place, double patience) {
   }
   place.property = Property::kLive;
   place.kind = hung ? kHang : "the worker " + cause_of_death(status);
-  place.detail = (hung ? fmt::format("no answer in {:.3g} s\n", patience) : "") + process->output();
+  place.detail = boost::trim_copy((hung ? fmt::format("no answer in {:.3g} s\n", patience) : "") +
+                                  process->output());
   return place;
 }
 

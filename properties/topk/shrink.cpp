@@ -44,7 +44,8 @@ class Shrinker {
   void shrink_number(const std::function<int&(Spec&)>& field, int goal) {
     Spec probe = spec_;
     const int64_t value = field(probe);
-    for (int64_t distance = value - goal; distance != 0; distance /= 2) {
+    for (int64_t distance = value - goal; distance != 0;
+         distance = distance / 2 == 0 ? 0 : distance - distance / 2) {
       offer([&](Spec& spec) { field(spec) = static_cast<int>(value - distance); });
     }
   }

@@ -38,8 +38,8 @@ struct Takes {
   std::vector<TopkEngine> engines = {TopkEngine::kAuto};
   bool per_row_lengths = false;
   bool strided = false;
-  std::vector<Edge> edges;
-  std::vector<int> capacities;  ///< Of the target's candidate buffers.
+  std::vector<Edge> edges = {};
+  std::vector<int> capacities = {};  ///< Of the target's candidate buffers.
 
   [[nodiscard]] bool hints() const { return contains(engines, TopkEngine::kHinted); }
 };

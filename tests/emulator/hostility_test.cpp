@@ -1,0 +1,117 @@
+// The emulator must expose a broken kernel, where a GPU might let it pass.
+#include <gmock/gmock.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "emulator/emulator.h"
+#include "kernels/simt/device.h"
+#include "kernels/simt/launch.h"
+
+namespace samebits {
+namespace {
+
+using testing::HasSubstr;
+using Log = std::vector<int>;
+using Kernel = void (*)(Log*);
+
+class Emulator : public testing::Test {
+ protected:
+  ~Emulator() override { emulator::configure(device_, 0); }
+
+  std::string run(Kernel kernel, simt::Grid grid = {1, 1, 64, 64}, uint64_t seed = 0) {
+    log_.clear();
+    emulator::configure(device_, seed);
+    return simt::launch(device_, grid, nullptr, kernel, &log_).message();
+  }
+
+  Device device_ = emulator::profiles().front().device;
+  Log log_;
+};
+
+void log_order(Log* log) { log->push_back(simt::cluster_index() * 64 + simt::thread_index()); }
+
+TEST_F(Emulator, TheSeedAloneOrdersLanesWarpsAndBlocks) {
+  std::set<int> first_threads;
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    ASSERT_EQ(run(log_order, {2, 1, 64, 0}, seed), "");
+    first_threads.insert(log_.front());
+  }
+  EXPECT_EQ(first_threads.size(), 128);
+  const Log before = log_;
+  run(log_order, {2, 1, 64, 0}, 1999);
+  EXPECT_EQ(log_, before);
+}
+
+TEST_F(Emulator, SharedMemoryStartsAsGarbage) {
+  run(
+      [](Log* log) {
+        log->push_back(reinterpret_cast<int*>(simt::shared_memory())[simt::lane() % 16]);
+      },
+      {2, 1, 32, 64});
+  EXPECT_EQ(std::set(log_.begin(), log_.end()).size(), 32);
+}
+
+TEST_F(Emulator, SharedMemoryEndsWhereTheLaunchSays) {
+  EXPECT_DEATH(run([](Log*) { simt::shared_memory()[64] = {}; }), "");
+}
+
+TEST_F(Emulator, ADeadlockIsAnErrorAndTheNextLaunchRuns) {
+  EXPECT_THAT(run([](Log*) { simt::warp() == 0 ? simt::sync_block() : simt::sync_cluster(); }),
+              HasSubstr("deadlock"));
+  EXPECT_EQ(run(log_order), "");
+}
+
+TEST_F(Emulator, BarriersDoNotWaitForThreadsThatHaveExited) {
+  const Kernel kernel = [](Log* log) {
+    if (simt::warp() == 1 || simt::cluster_rank() == 1) return;
+    simt::sync_block();
+    simt::sync_cluster();
+    log->push_back(0);
+  };
+  EXPECT_EQ(run(kernel, {1, 2, 64, 0}), "");
+  EXPECT_EQ(log_.size(), 32);
+}
+
+TEST_F(Emulator, CollectivesNeedTheWholeWarp) {
+  EXPECT_THAT(run([](Log*) { simt::lane() < 16 ? simt::warp_sum(1) : simt::warp_max(1); }),
+              HasSubstr("divergent"));
+  EXPECT_THAT(run([](Log*) { static_cast<void>(simt::lane() == 0 || simt::ballot(true) != 0); }),
+              HasSubstr("has exited"));
+}
+
+TEST_F(Emulator, VectorLoadsMustBeAligned) {
+  EXPECT_THAT(run([](Log*) { simt::load_words<4>(simt::shared_memory() + 8); }),
+              HasSubstr("misaligned"));
+}
+
+TEST_F(Emulator, APeerMustHaveStartedAndNotExited) {
+  EXPECT_THAT(run([](Log*) { simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank()); },
+                  {1, 2, 32, 64}),
+              HasSubstr("has started"));
+  const Kernel no_last_barrier = [](Log*) {
+    simt::sync_cluster();
+    simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank());
+  };
+  EXPECT_THAT(run(no_last_barrier, {1, 2, 32, 64}), HasSubstr("has exited"));
+}
+
+TEST_F(Emulator, ClustersNeedHopper) {
+  EXPECT_THAT(
+      simt::launch({0, 80, 108, 1024, 1024}, {1, 2, 32, 0}, nullptr, log_order, &log_).message(),
+      HasSubstr("no clusters"));
+}
+
+TEST_F(Emulator, AGraphRunsOnlyWhenReplayed) {
+  emulator::begin_capture();
+  EXPECT_EQ(run(log_order), "");
+  const emulator::Graph graph = emulator::end_capture();
+  EXPECT_EQ(log_.size(), 0);
+  EXPECT_TRUE(emulator::replay(graph).ok());
+  EXPECT_TRUE(emulator::replay(graph).ok());
+  EXPECT_EQ(log_.size(), 128);
+}
+
+}  // namespace
+}  // namespace samebits

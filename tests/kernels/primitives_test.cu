@@ -1,0 +1,200 @@
+// Each primitive gives the same stated result on a GPU and on the emulator.
+#include <gmock/gmock.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "kernels/simt/device.h"
+#include "kernels/simt/launch.h"
+#include "numerics/formats.h"
+#include "tests/support/machine.h"
+
+namespace samebits::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using Results = std::vector<uint32_t>;
+
+struct Args {
+  const uint32_t* in;
+  uint32_t* out;
+};
+
+enum class Use : uint8_t {
+  kPlace,
+  kShuffle,
+  kShuffleUp,
+  kBallot,
+  kSum,
+  kMin,
+  kMax,
+  kPrefixSum,
+  kBlockBarrier,
+  kWarpBarrier,
+  kAtomics,
+  kPeer,
+  kLoads,
+  kBits,
+  kCanonical,
+  kWidenHalf,
+};
+
+SB_DEVICE uint32_t* shared_words() { return reinterpret_cast<uint32_t*>(simt::shared_memory()); }
+
+SB_DEVICE uint32_t use_atomics(const Args& args) {
+  if (simt::thread_index() == 0) *shared_words() = 0;
+  simt::sync_block();
+  simt::atomic_increment(shared_words());
+  simt::atomic_or(const_cast<uint32_t*>(args.in), 1U << (simt::thread_index() % 5));
+  simt::sync_block();
+  return *shared_words();
+}
+
+SB_DEVICE uint32_t read_next_block(uint32_t own) {
+  shared_words()[simt::thread_index()] = own;
+  simt::sync_cluster();
+  const uint32_t next = simt::load_peer(shared_words() + simt::thread_index(),
+                                        (simt::cluster_rank() + 1) % simt::cluster_blocks());
+  simt::cluster_arrive();
+  simt::cluster_wait();
+  return next;
+}
+
+template <Use kUse>
+SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
+  const int thread = simt::thread_index();
+  switch (kUse) {
+    case Use::kPlace:
+      return simt::cluster_index() * 1000 + simt::block_warps() * 100 + simt::warp() * 32 +
+             simt::lane();
+    case Use::kShuffle: return simt::shuffle(id, 31 - simt::lane());
+    case Use::kShuffleUp: return simt::shuffle_up(id, 3);
+    case Use::kBallot: return simt::ballot(id % 16 == 1);
+    case Use::kSum: return simt::warp_sum(id);
+    case Use::kMin: return simt::warp_min(id - 1);
+    case Use::kMax: return simt::warp_max(id - 1);
+    case Use::kPrefixSum: return simt::warp_prefix_sum(id);
+    case Use::kBlockBarrier:
+      shared_words()[thread] = id;
+      simt::sync_block();
+      return shared_words()[thread ^ 63];
+    case Use::kWarpBarrier:
+      shared_words()[thread] = id;
+      simt::sync_warp();
+      return shared_words()[thread ^ 31];
+    case Use::kAtomics: return use_atomics(args);
+    case Use::kPeer: return read_next_block(id);
+    case Use::kLoads:
+      simt::prefetch(args.in);
+      return simt::load_words<4>(args.in + 4).word[3] *
+             simt::load_words<2>(args.in + 2).word[simt::opaque(1)];
+    case Use::kBits:
+      return simt::popcount(args.in[id % 4]) * 100 + simt::bit_width(args.in[id % 4]);
+    case Use::kCanonical: return simt::canonical_bits(numerics::float_of(args.in[id % 8]));
+    case Use::kWidenHalf:
+      return simt::canonical_bits(numerics::F16::widen(static_cast<uint16_t>(id)));
+  }
+  return 0;
+}
+
+template <Use kUse>
+SB_KERNEL(1024)
+void kernel(const Args args) {
+  const int block = simt::cluster_index() * simt::cluster_blocks() + simt::cluster_rank();
+  const int id = block * simt::block_threads() + simt::thread_index();
+  args.out[id] = use<kUse>(args, id);
+}
+
+class Primitives : public OnMachine {
+ protected:
+  /// What each thread's `use` returned.
+  template <Use kUse>
+  Results run(const Results& in = {0}, simt::Grid grid = {1, 1, 64, 256}) {
+    const size_t threads = static_cast<size_t>(grid.clusters) * grid.cluster_blocks * grid.threads;
+    args_ = {upload(in), upload(Results(threads))};
+    const Status status = simt::launch(device(), grid, nullptr, kernel<kUse>, args_);
+    EXPECT_TRUE(status.ok()) << status.message();
+    return download(args_.out, threads);
+  }
+
+  Device device() {
+    Device found;
+    EXPECT_TRUE(device_of(upload(Results(1)), found).ok());
+    return found;
+  }
+
+  static Results at(const Results& all, const std::vector<size_t>& ids) {
+    Results some;
+    for (const size_t id : ids) some.push_back(all[id]);
+    return some;
+  }
+
+  Args args_{};
+};
+
+TEST_F(Primitives, ThreadsKnowTheirPlace) {
+  EXPECT_THAT(at(run<Use::kPlace>({0}, {2, 1, 64, 0}), {0, 33, 127}), ElementsAre(200, 233, 1263));
+}
+
+TEST_F(Primitives, ShufflesStayInTheirWarp) {
+  EXPECT_THAT(at(run<Use::kShuffle>(), {0, 31, 32}), ElementsAre(31, 0, 63));
+  EXPECT_THAT(at(run<Use::kShuffleUp>(), {2, 3, 33, 63}), ElementsAre(2, 0, 33, 60));
+}
+
+TEST_F(Primitives, ReductionsAreUnsignedAndPerWarp) {
+  EXPECT_THAT(run<Use::kBallot>(), Each(0x00020002));
+  EXPECT_THAT(at(run<Use::kSum>(), {0, 63}), ElementsAre(496, 1520));
+  EXPECT_THAT(at(run<Use::kMin>(), {0, 63}), ElementsAre(0, 31));
+  EXPECT_THAT(at(run<Use::kMax>(), {5, 63}), ElementsAre(0xFFFFFFFF, 62));
+  EXPECT_THAT(at(run<Use::kPrefixSum>(), {4, 31, 33}), ElementsAre(10, 496, 65));
+}
+
+TEST_F(Primitives, BarriersPublishSharedMemory) {
+  EXPECT_THAT(at(run<Use::kBlockBarrier>(), {0, 40, 63}), ElementsAre(63, 23, 0));
+  EXPECT_THAT(at(run<Use::kWarpBarrier>(), {0, 40, 63}), ElementsAre(31, 55, 32));
+}
+
+TEST_F(Primitives, AtomicsLoseNothing) {
+  EXPECT_THAT(run<Use::kAtomics>({64}, {3, 1, 1024, 4}), Each(1024));
+  EXPECT_THAT(download(args_.in, 1), ElementsAre(64 + 31));
+}
+
+TEST_F(Primitives, BlocksOfAClusterReadEachOther) {
+  if (device().arch < 90) GTEST_SKIP() << "clusters need sm_90";
+  EXPECT_THAT(at(run<Use::kPeer>({0}, {2, 8, 64, 256}), {1, 448, 1023}), ElementsAre(65, 0, 575));
+}
+
+TEST_F(Primitives, VectorLoadsAndBitCounts) {
+  EXPECT_THAT(run<Use::kLoads>({0, 1, 2, 3, 4, 5, 6, 7}), Each(21));
+  EXPECT_THAT(at(run<Use::kBits>({0, 1, 0x50, 0xFFFFFFFF}), {0, 1, 2, 3}),
+              ElementsAre(0, 101, 207, 3232));
+}
+
+TEST_F(Primitives, CanonicalBitsKeepSubnormalsAndMergeZerosAndNans) {
+  const Results in = {0x80000000, 0x80000001, 0x007FFFFF, 0xFF800000,
+                      0x7F800001, 0xFFC00000, 0xFFFFFFFF, 0x3F800000};
+  EXPECT_THAT(at(run<Use::kCanonical>(in), {0, 1, 2, 3, 4, 5, 6, 7}),
+              ElementsAre(0, 0x80000001, 0x007FFFFF, 0xFF800000, 0x7FFFFFFF, 0x7FFFFFFF, 0x7FFFFFFF,
+                          0x3F800000));
+}
+
+TEST_F(Primitives, EveryHalfWidensAsOnTheHost) {
+  const Results widened = run<Use::kWidenHalf>({0}, {64, 1, 1024, 0});
+  for (uint32_t bits = 0; bits < widened.size(); ++bits) {
+    const float value = numerics::F16::widen(static_cast<uint16_t>(bits)) + 0.0F;
+    ASSERT_EQ(widened[bits], (bits & 0x7FFF) > 0x7C00 ? 0x7FFFFFFF : numerics::bits_of(value))
+        << bits;
+  }
+}
+
+TEST_F(Primitives, AnImpossibleLaunchIsAnErrorThatDoesNotStick) {
+  const Device own = device();
+  const simt::Grid greedy = {1, 1, 64, own.shared_bytes_per_block + 16};
+  EXPECT_EQ(simt::launch(own, greedy, nullptr, kernel<Use::kSum>, Args{}).code(),
+            Status::Code::kDeviceError);
+  EXPECT_EQ(run<Use::kSum>()[0], 496);
+}
+
+}  // namespace
+}  // namespace samebits::test

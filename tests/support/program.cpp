@@ -1,0 +1,61 @@
+#include "tests/support/program.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "properties/format/files.h"
+
+namespace samebits::test {
+
+namespace fs = std::filesystem;
+using harness::resource;
+
+std::string on_target(const std::string& target) {
+  return fmt::format(R"(on() {{ samebits "$@" --target '{}' --json report; }}; on)", target);
+}
+
+std::string sound() { return on_target("emulator"); }
+
+std::string faulty(const std::string& fault, const std::string& machine) {
+  return fmt::format("export FAULT={} SOUND_TARGET='{}'; {}", fault,
+                     resource("../targets/" + machine + ".so").string(),
+                     on_target(resource("faulty.so")));
+}
+
+std::string case_with(const std::string& geometry, const std::string& requests,
+                      const std::string& more_fields) {
+  return fmt::format(
+      R"({{"version": 1, "operator": "topk_decode", "geometry": {}, "requests": [{}]{}{}}})",
+      geometry, requests, more_fields.empty() ? "" : ", ", more_fields);
+}
+
+Scratch::Scratch() {
+  std::string name = fs::temp_directory_path() / "samebits-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot create " + name);
+  path_ = name;
+}
+
+Scratch::~Scratch() { fs::remove_all(path_); }
+
+void Scratch::write(const std::string& name, const std::string& bytes) const {
+  harness::write_file(path_ / name, bytes);
+}
+
+std::string Scratch::read(const std::string& name) const {
+  return harness::read_file(path_ / name, SIZE_MAX);
+}
+
+Outcome Scratch::run(const std::string& command) const {
+  write("report", "");
+  const std::string script = fmt::format("cd '{}' && PATH='{}':$PATH && ({}) >output 2>&1",
+                                         path_.string(), resource("..").string(), command);
+  const int status = std::system(script.c_str());
+  const std::string report = read("report");
+  return {WEXITSTATUS(status), read("output"),
+          report.empty() ? harness::Json() : harness::Json::parse(report)};
+}
+
+}  // namespace samebits::test
