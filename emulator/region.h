@@ -13,7 +13,8 @@ namespace samebits::emulator {
 /// Memory between two inaccessible gaps: a fiber's stack, or a block's shared memory.
 class Region {
  public:
-  explicit Region(size_t bytes) : bytes_(bytes), mapping_(map(nullptr, bytes + 2 * kGap, PROT_NONE)) {
+  explicit Region(size_t bytes)
+      : bytes_(bytes), mapping_(map(nullptr, bytes + 2 * kGap, PROT_NONE)) {
     map(mapping_ + kGap, bytes_, PROT_READ | PROT_WRITE);
   }
   ~Region() { munmap(mapping_, bytes_ + 2 * kGap); }

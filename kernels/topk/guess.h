@@ -40,7 +40,8 @@ class Guesser {
     choose_rank(sampling, evidence.present);
     // Some slack lets the search stop a round early.
     const Quota quota = {rank_, rank_ + rank_ / 8 + 1};
-    Cut cut = find_cut(stage_.first(evidence_size(sampling)), evidence.range, quota, stage_.scratch);
+    Cut cut =
+        find_cut(stage_.first(evidence_size(sampling)), evidence.range, quota, stage_.scratch);
     if (cut.last_tie != Cut::kAllTies) {
       SB_PROBE("topk.guess.on_plateau");
       cut.last_tie = stage_.indices[cut.last_tie];
@@ -102,7 +103,8 @@ class Guesser {
       if (first < threads) slice_.prefetch();
       SB_UNROLL
       for (int item = 0; item < kBatch; ++item) {
-        const uint32_t key = slice_.row.contains(position[item]) ? key_of<Format>(score[item]) : kAbsent;
+        const uint32_t key =
+            slice_.row.contains(position[item]) ? key_of<Format>(score[item]) : kAbsent;
         const int slot = first + item * threads;
         if (slot < size) stage_.put(slot, key, position[item]);
       }

@@ -4,7 +4,8 @@
 //   verify  it in one pass over the row, which stages what it admits; guess again on a miss;
 //   refine  the staged candidates to exactly K, and write their indices in order.
 //
-// A cut is only ever accepted on an exact count, so a guess can cost time but not change the answer.
+// A cut is only ever accepted on an exact count, so a guess can cost time but not change the
+// answer.
 #include "kernels/topk/kernel.h"
 
 #include <cstdint>
@@ -99,9 +100,8 @@ SB_DEVICE void select_from_short_row(const Row& row, const Stage& stage,
 }
 
 template <class Row>
-SB_DEVICE void select_from_long_row(const Row& row, const Stage& stage,
-                                    const Vector<int32_t>& out, TopkEngine engine,
-                                    const Vector<const int32_t>& hints) {
+SB_DEVICE void select_from_long_row(const Row& row, const Stage& stage, const Vector<int32_t>& out,
+                                    TopkEngine engine, const Vector<const int32_t>& hints) {
   const auto k = static_cast<int>(out.size);
   const auto slice = RowSlice<Row>::of(row, simt::cluster_rank(), simt::cluster_blocks());
   const uint32_t counts = stage_candidates(slice, stage, k, {slice, stage, k, engine, hints});
@@ -135,8 +135,8 @@ void select_top_k(const KernelArgs args) {
   clear_histogram(stage.scratch);
   const auto* scores = static_cast<const typename Row::Bits*>(args.logits.data);
   const int64_t stride = args.logits.column_stride;
-  const Row row = {scores + row_index * args.logits.row_stride + window.start * stride,
-                           stride, window.length};
+  const Row row = {scores + row_index * args.logits.row_stride + window.start * stride, stride,
+                   window.length};
   if (is_long) {
     select_from_long_row(row, stage, out, args.engine,
                          row_of(args.hints, row_index / args.rows_per_hint));
