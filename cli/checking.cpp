@@ -79,9 +79,12 @@ void minimize_all(const Options& options, OpenTarget& target, Pass& pass, double
 }
 
 Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs,
-               std::optional<double> seconds) {
-  Pass pass =
-      run(options, target, jobs, {.seconds = seconds, .workers = INT32_MAX, .out = options.out});
+               bool until_covered) {
+  Pass pass = run(options, target, jobs,
+                  {.seconds = options.seconds,
+                   .workers = INT32_MAX,
+                   .until_covered = until_covered,
+                   .out = options.out});
   const std::vector<Finding> drafts = pass.findings;
   minimize_all(options, target, pass, kShrinkSecondsInCheck);
   for (size_t index = 0; index < drafts.size(); ++index) {
@@ -130,14 +133,14 @@ Exit check(const Options& options) {
   const JobSource jobs =
       suite(target.worker.contract(), load_jobs({resource("corpus")}, options.ops), suite_options);
 
-  // On a GPU, the shipped build is judged, and the probed one shows what those cases cover.
-  const bool has_probed_twin = target.name == "cuda";
-  std::optional<double> seconds = options.seconds;
-  if (seconds && has_probed_twin) *seconds /= 2;
-  Run run = {{run_suite(options, target, jobs, seconds)}, true};
-  if (has_probed_twin && run.findings() == 0) {
+  Run run = {{run_suite(options, target, jobs, false)}, true};
+  if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {
+    // The shipped build was judged. The probed one shows what those same cases cover.
     OpenTarget probed = {probed_library(), Worker(probed_library(), options.timeout)};
-    run.passes.push_back(run_suite(options, probed, jobs, seconds));
+    const JobSource same_jobs = [&](size_t index) {
+      return index < run.passes.front().jobs ? jobs(index) : std::nullopt;
+    };
+    run.passes.push_back(run_suite(options, probed, same_jobs, true));
   }
   if (!out_existed && fs::is_directory(options.out) && fs::is_empty(options.out))
     fs::remove(options.out);

@@ -91,7 +91,7 @@ class Cluster {
   static void run_thread();
   void advance(Warp& warp);
   void run_lanes(Warp& warp);
-  void complete_collective(Warp& warp);
+  static void complete_collective(Warp& warp);
   void open_barriers(Block& block);
   void wake(std::span<Warp> warps, Wait wait);
 

@@ -20,6 +20,12 @@ Status failure(const char* what, cudaError_t error) {
   return Status::error(code, "%s: %s", what, cudaGetErrorString(error));
 }
 
+/// Leaves `memory` as unregistered for a null pointer, which is the caller's fault and not the
+/// GPU's.
+cudaError_t locate(const void* data, cudaPointerAttributes& memory) {
+  return data == nullptr ? cudaSuccess : cudaPointerGetAttributes(&memory, data);
+}
+
 /// Makes a GPU current for a scope: the tensors' GPU need not be the caller's current one.
 class CurrentDevice {
  public:
@@ -58,7 +64,7 @@ Status describe(int ordinal, Device& device) {
 
 Status device_of(const void* data, Device& device) {
   cudaPointerAttributes memory{};
-  if (const auto error = cudaPointerGetAttributes(&memory, data)) {
+  if (const auto error = locate(data, memory)) {
     return failure("finding the tensors' GPU", error);
   }
   if (memory.type != cudaMemoryTypeDevice && memory.type != cudaMemoryTypeManaged) {
@@ -77,7 +83,7 @@ Status device_of(const void* data, Device& device) {
 
 bool simt::can_reach(const Device& device, const void* data) {
   cudaPointerAttributes memory{};
-  if (cudaPointerGetAttributes(&memory, data) != cudaSuccess) return false;
+  if (locate(data, memory) != cudaSuccess) return false;
   if (memory.type == cudaMemoryTypeDevice) return memory.device == device.ordinal;
   return memory.type != cudaMemoryTypeUnregistered;
 }

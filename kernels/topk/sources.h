@@ -19,7 +19,7 @@ inline constexpr int kQuadSpan = 4 * simt::kWarpSize;
 using Quad = simt::Words<4>;
 
 template <class Format>
-inline constexpr int kUnusedKeyBits = numerics::F32::kMantissaBits - Format::kMantissaBits;
+inline constexpr int kUnusedKeyBits = 23 - Format::kMantissaBits;
 
 /// Bits that a 16-bit format cannot set are shifted out, which saves a histogram round.
 template <class Format>
@@ -155,12 +155,12 @@ struct RowSlice {
 struct StagedKeys {
   using Keys = Chunk<2>;
   static constexpr bool kIsRow = false;
-  static constexpr int begin = 0;
 
   struct Fetched {};
 
   const uint32_t* slots;
   int end;
+  int begin = 0;
 
   [[nodiscard]] SB_DEVICE int extent() const { return end; }
   [[nodiscard]] static SB_DEVICE Fetched fetch(int /*start*/) { return {}; }

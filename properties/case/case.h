@@ -69,7 +69,7 @@ class Case {
 
   [[nodiscard]] virtual int64_t work(const Budget& budget) const = 0;
   /// The same inputs in a smaller batch, or null if the case fits or cannot be cut down.
-  [[nodiscard]] virtual CasePtr scaled_to(const Budget& budget) const = 0;
+  [[nodiscard]] virtual CasePtr scaled_to(const Contract& contract) const = 0;
   /// Valid cases that are each simpler in one way, the boldest first.
   [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;
 
@@ -86,13 +86,14 @@ struct Family {
   CasePtr (*parse)(std::string_view json, const std::string& source,
                    const std::filesystem::path& folder);
   rc::Gen<CasePtr> (*generator)(const Contract& contract, const std::string& op);
-  /// Cases on both sides of each size at which the target's plan changes.
-  std::vector<CasePtr> (*edge_cases)(const Contract& contract, const std::string& op,
+  /// Cases on both sides of each size at which the target's plan changes, for some of `operators`.
+  std::vector<CasePtr> (*edge_cases)(const Contract& contract, const std::vector<std::string>& ops,
                                      uint32_t seed);
   /// Named by their notes.
   std::vector<CasePtr> (*benchmarks)(const std::string& op);
 };
 
+const std::vector<Family>& families();
 std::vector<std::string> operator_names();
 /// `op` is one of `operator_names()`.
 const Family& family_of(const std::string& op);

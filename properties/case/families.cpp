@@ -4,7 +4,6 @@
 #include "properties/topk/family.h"
 
 namespace samebits::harness {
-namespace {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
@@ -12,8 +11,6 @@ const std::vector<Family>& families() {
   };
   return all;
 }
-
-}  // namespace
 
 std::vector<std::string> operator_names() {
   std::vector<std::string> names;

@@ -28,7 +28,7 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
 void write_file(const fs::path& path, std::string_view bytes) {
   std::error_code ignored;  // Opening the file then fails, with the same cause.
   fs::create_directories(path.parent_path(), ignored);
-  if (!std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush()) {
+  if (!(std::ofstream(path, std::ios::binary) << bytes).flush()) {
     throw EnvironmentError("cannot write {}: {}", path.string(),
                            std::generic_category().message(errno));
   }

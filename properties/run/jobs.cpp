@@ -27,15 +27,18 @@ JobSource jobs_from(std::vector<Job> jobs) {
 JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
   std::vector<Job> fixed = std::move(corpus);
   for (Job& job : fixed) {
-    const CasePtr scaled = job.subject->scaled_to(contract.budget);
+    const CasePtr scaled = job.subject->scaled_to(contract);
     job.group = scaled ? "from the corpus in smaller batches" : "from the corpus";
     if (scaled) job.subject = scaled;
   }
   std::vector<rc::Gen<CasePtr>> generators;
-  for (const std::string& op : options.ops.empty() ? operator_names() : options.ops) {
-    if (contract.find(op) == nullptr) continue;
-    generators.push_back(family_of(op).generator(contract, op));
-    for (const CasePtr& edge : family_of(op).edge_cases(contract, op, options.seed)) {
+  for (const Family& family : families()) {
+    std::vector<std::string> ops = family.operators;
+    std::erase_if(ops, [&](const std::string& op) {
+      return contract.find(op) == nullptr || !(options.ops.empty() || contains(options.ops, op));
+    });
+    for (const std::string& op : ops) generators.push_back(family.generator(contract, op));
+    for (const CasePtr& edge : family.edge_cases(contract, ops, options.seed)) {
       fixed.push_back({edge, "at the plan's edges"});
     }
   }

@@ -87,10 +87,9 @@ class Runner {
   std::optional<std::pair<size_t, Job>> take_job() {
     const std::scoped_lock lock(mutex_);
     if (!pass_.cut_short.empty() || (options_.seconds && elapsed() >= *options_.seconds)) return {};
-    const size_t index = next_++;
-    auto job = jobs_(index);
+    auto job = jobs_(pass_.jobs);
     if (!job) return {};
-    return std::pair{index, std::move(*job)};
+    return std::pair{pass_.jobs++, std::move(*job)};
   }
 
   void drain(Worker& worker, int lane) {
@@ -139,6 +138,8 @@ class Runner {
     for (const Property property : verdict.checked) ++pass_.checked[{op, property}];
     pass_.kernels.insert(verdict.kernels.begin(), verdict.kernels.end());
     pass_.probes_hit.insert(verdict.probes.begin(), verdict.probes.end());
+    if (options_.until_covered && pass_.probes_missed().empty())
+      pass_.cut_short = "every probe was hit";
     for (const Failure& failure : verdict.failures) {
       ++pass_.checked[{op, failure.property}];
       record_failure(index, job, failure);
@@ -169,7 +170,7 @@ class Runner {
   const PassOptions& options_;
   const Clock::time_point start_ = Clock::now();
   std::mutex mutex_;
-  size_t next_ = 0;
+
   int hangs_ = 0;
   std::map<size_t, Finding> findings_;  ///< By job, so that their order is not the workers' timing.
   Pass pass_;

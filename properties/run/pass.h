@@ -41,6 +41,7 @@ struct PassOptions {
   std::vector<Property> properties = {};  ///< Empty for all.
   std::optional<double> seconds = {};
   int workers = 1;
+  bool until_covered = false;  ///< Ends the pass once no probe is left to hit.
   /// Findings are saved here as they are met, one for each signature. If it is empty, each failing
   /// job is a finding and keeps its own file.
   std::filesystem::path out = {};
@@ -51,6 +52,7 @@ struct Pass {
   std::string target;
   Contract contract;
   double seconds = 0;
+  size_t jobs = 0;
   size_t cases = 0;  ///< Those in which at least one property was checked.
   std::map<std::string, int> groups;
   std::map<std::string, int> skipped;  ///< By reason.

@@ -33,7 +33,7 @@ Process::Process(const std::filesystem::path& library) : log_(memfd_create("work
     throw cannot_start(errno);
   }
   fcntl(log_, F_SETFL, O_APPEND);
-  channel_.emplace(ends[0]);
+  channel_ = std::make_unique<Channel>(ends[0]);
   const Channel childs_end(ends[1]);
 
   posix_spawn_file_actions_t actions;

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "properties/run/channel.h"
@@ -31,7 +31,7 @@ class Process {
  private:
   pid_t pid_ = 0;
   int log_;
-  std::optional<Channel> channel_;
+  std::unique_ptr<Channel> channel_;
 };
 
 }  // namespace samebits::harness

@@ -1,6 +1,7 @@
 // What a target declares about itself. docs/targets.md describes each field.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -22,6 +23,10 @@ constexpr auto names_of(DeviceKind /*tag*/) {
 struct Budget {
   int64_t work = 0;
   int64_t row_cost = 0;
+
+  /// What most cases keep to. Beyond it a case's time goes to the oracle, and many small cases find
+  /// more than one large one.
+  [[nodiscard]] int64_t usual_work() const { return std::min<int64_t>(work, 1 << 22); }
 };
 
 struct OperatorContract {

@@ -48,7 +48,7 @@ std::set<int> groups_to_isolate(const Batch& batch) {
 /// The groups backwards, and as many more among padding as take the batch to another size class.
 Picks reversed_in_crowd(Subject& subject, const Batch& batch) {
   const Geometry& geometry = subject.spec().geometry;
-  const int64_t affordable = subject.budget().work /
+  const int64_t affordable = subject.budget().usual_work() /
                              (geometry.width + geometry.k + subject.budget().row_cost) /
                              batch.next_n;
   const int64_t groups =

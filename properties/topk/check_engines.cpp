@@ -17,7 +17,7 @@ bool can_hint(Subject& subject) { return subject.spec().is_decode() && subject.t
 
 /// Two patterns for each case, so that all of them come up over a run.
 std::vector<Hints> other_hints(const Spec& spec) {
-  constexpr uint32_t kFirst = static_cast<uint32_t>(HintPattern::kConstant);
+  constexpr auto kFirst = static_cast<uint32_t>(HintPattern::kConstant);
   constexpr uint32_t kCount = static_cast<uint32_t>(HintPattern::kRecorded) - kFirst;
   const uint32_t turn = spec.header.machine.seed;
   return {{static_cast<HintPattern>(kFirst + turn % kCount)},

@@ -3,6 +3,9 @@
 
 #include <rapidcheck.h>
 
+#include <map>
+
+#include "properties/case/draw.h"
 #include "properties/format/files.h"
 #include "properties/topk/benchmarks.h"
 #include "properties/topk/checks.h"
@@ -65,8 +68,8 @@ class TopkCase final : public Case {
 
   [[nodiscard]] int64_t work(const Budget& budget) const override { return spec_.work(budget); }
 
-  [[nodiscard]] CasePtr scaled_to(const Budget& budget) const override {
-    const auto scaled = scale_down(spec_, budget);
+  [[nodiscard]] CasePtr scaled_to(const Contract& contract) const override {
+    const auto scaled = scale_down(spec_, contract);
     return scaled ? to_case(*scaled) : nullptr;
   }
 
@@ -101,13 +104,23 @@ rc::Gen<CasePtr> generator(const Contract& contract, const std::string& op) {
   });
 }
 
-std::vector<CasePtr> edge_cases(const Contract& contract, const std::string& op, uint32_t seed) {
-  const Takes takes = takes_of(contract, op);
+/// Operators that list the same edge share a plan there, so the edge goes to one of them.
+std::vector<CasePtr> edge_cases(const Contract& contract, const std::vector<std::string>& ops,
+                                uint32_t seed) {
+  std::map<std::string, Takes> takes;
+  std::map<Edge, std::vector<std::string>> listed_by;
+  for (const std::string& op : ops) {
+    takes[op] = takes_of(contract, op);
+    for (const Edge& edge : takes[op].edges) listed_by[edge].push_back(op);
+  }
   rc::Random random(seed);
   std::vector<CasePtr> cases;
-  for (const Edge& edge : takes.edges) {
-    const auto draw = rc::gen::exec([&] { return to_case(draw_spec_at(edge, takes, op)); });
-    const CasePtr drawn = draw(random.split()).value();
+  for (const auto& listed : listed_by) {
+    const auto one = rc::gen::exec([&] {
+      const std::string op = draw::one_of(listed.second);
+      return to_case(draw_spec_at(listed.first, takes.at(op), op));
+    });
+    const CasePtr drawn = one(random.split()).value();
     if (drawn->work(contract.budget) <= contract.budget.work) cases.push_back(drawn);
   }
   return cases;

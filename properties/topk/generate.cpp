@@ -136,8 +136,9 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
     spec.options.per_row_lengths = takes.per_row_lengths && one_in(5);
   }
 
-  const int steps = one_in(2) ? 1 : between(2, kMostStepsDrawn);
-  const int64_t step_work = budget.work / steps;
+  const bool is_largest = one_in(64);
+  const int steps = is_largest || one_in(2) ? 1 : between(2, kMostStepsDrawn);
+  const int64_t step_work = (is_largest ? budget.work : budget.usual_work()) / steps;
   const auto widest = static_cast<int>(
       std::clamp<int64_t>(step_work / geometry.next_n - budget.row_cost - geometry.k, 1,
                           std::min(takes.max_width, kLongestDrawn)));
@@ -152,7 +153,7 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   const int64_t row_work = geometry.width + geometry.k + budget.row_cost;
   const int64_t most_rows = std::clamp<int64_t>(step_work / row_work, 1, kMostRowsDrawn);
   draw_requests(spec, takes, longest,
-                static_cast<int>(one_in(8) ? most_rows : any_size(most_rows)));
+                static_cast<int>(is_largest || one_in(8) ? most_rows : any_size(most_rows)));
   draw_steps(spec, steps);
   if (takes.strided && one_in(16)) spread_far(spec);
   return spec;

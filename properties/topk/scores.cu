@@ -46,8 +46,7 @@ RowSource source_of(const Spec& spec, const Row& row, std::vector<std::byte>& re
   if (row.request < 0 || source.length == 0) return source;
   const Request& request = spec.requests[row.request];
   source.recipe.base = request.scores;
-  source.recipe.mark_count = static_cast<int>(request.marks.size());
-  std::copy(request.marks.begin(), request.marks.end(), source.recipe.marks);
+  for (const Mark& mark : request.marks) source.recipe.marks[source.recipe.mark_count++] = mark;
   if (request.row >= 0) {
     const auto bytes = spec.recording->scores(request.row + row.token, row.start, source.length);
     source.recorded_at = std::ssize(recorded);

@@ -221,7 +221,8 @@ class Shrinker {
 
 std::vector<Spec> simpler_specs(const Spec& spec) { return Shrinker(spec).run(); }
 
-std::optional<Spec> scale_down(const Spec& spec, const Budget& budget) {
+std::optional<Spec> scale_down(const Spec& spec, const Contract& contract) {
+  const Budget& budget = contract.budget;
   Spec scaled = spec;
   bool changed = false;
   for (bool progress = true; progress && scaled.work(budget) > budget.work; changed |= progress) {
@@ -234,7 +235,7 @@ std::optional<Spec> scale_down(const Spec& spec, const Budget& budget) {
   }
   const auto launches =
       static_cast<int>(std::clamp<int64_t>(16 * budget.work / scaled.work(budget), 2, 10'000));
-  if (scaled.options.launches > launches) {
+  if (contract.device == DeviceKind::kCpu && scaled.options.launches > launches) {
     scaled.options.launches = launches;
     changed = true;
   }

@@ -11,6 +11,6 @@ namespace samebits::harness::topk {
 std::vector<Spec> simpler_specs(const Spec& spec);
 
 /// `spec` with fewer copies, tokens and launches, if it is over the budget and has any to spare.
-std::optional<Spec> scale_down(const Spec& spec, const Budget& budget);
+std::optional<Spec> scale_down(const Spec& spec, const Contract& contract);
 
 }  // namespace samebits::harness::topk

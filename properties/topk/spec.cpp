@@ -90,7 +90,8 @@ Check check_size(const Spec& spec) {
     if (rows > kMaxStepRows) {
       return Problem{step, fmt::format("has {} rows; allowed: at most {}", rows, kMaxStepRows)};
     }
-    if ((elements += rows * (width + k)) > kMaxElements) {
+    elements += rows * (width + k);
+    if (elements > kMaxElements) {
       return Problem{step,
                      fmt::format("brings rows * (geometry.width + k) to {}; allowed: at most {}",
                                  elements, kMaxElements)};

@@ -28,7 +28,7 @@ struct Edge {
   int rows = 0;
   int length = 0;
 
-  bool operator==(const Edge&) const = default;
+  auto operator<=>(const Edge&) const = default;
 };
 
 struct Takes {

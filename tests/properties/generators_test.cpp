@@ -44,7 +44,7 @@ TEST(Generators, EveryCaseIsValidWithinBudgetAndSurvivesItsFile) {
 }
 
 TEST(Generators, ReachEveryKindOfCase) {
-  const std::vector<Spec> specs = draw_many(kGpuBudget, 3000);
+  const std::vector<Spec> specs = draw_many(kGpuBudget, 6000);
   const auto some = [&](const std::function<bool(const Spec&, const Request&)>& holds) {
     return std::ranges::any_of(specs, [&](const Spec& spec) {
       return std::ranges::any_of(spec.requests,

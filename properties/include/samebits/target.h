@@ -15,6 +15,8 @@
 extern "C" {
 #endif
 
+/* NOLINTBEGIN(modernize-redundant-void-arg, performance-enum-size): this header is C. */
+
 enum { SAMEBITS_TARGET_ABI = 1 };
 
 /* What `plan`, `run` and the graph functions return. */
@@ -81,6 +83,8 @@ struct SamebitsTarget {
 };
 
 __attribute__((visibility("default"))) const struct SamebitsTarget* samebits_target(void);
+
+/* NOLINTEND(modernize-redundant-void-arg, performance-enum-size) */
 
 #ifdef __cplusplus
 }
