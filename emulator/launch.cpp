@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <mutex>
 #include <numeric>
 #include <random>
@@ -63,8 +64,13 @@ Status run(const simt::Grid& grid, const simt::KernelCall& call) {
   // Acquired only after the last cluster, so that ThreadSanitizer sees them as concurrent.
   uint64_t done = 0;
   Status status;
+  std::unique_ptr<Cluster> cluster;
   for (const int index : order) {
-    if (const char* fault = Cluster(grid, index, call, &done, machine().random).run()) {
+    // ThreadSanitizer hands an ended fiber's identity to the next, which would hide their races.
+    // It has identities for two clusters only if they are small.
+    if (!sanitizers::kFindsRaces || grid.cluster_blocks * grid.threads > 2048) cluster.reset();
+    cluster = std::make_unique<Cluster>(grid, index, call, &done, machine().random);
+    if (const char* fault = cluster->run()) {
       status = Status::error(Status::Code::kDeviceError, "cluster %d: %s", index, fault);
       break;
     }

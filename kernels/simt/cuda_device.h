@@ -28,7 +28,9 @@ SB_DEVICE std::byte* shared_memory() {
   return memory;
 }
 
-SB_DEVICE void sync_block() { __syncthreads(); }
+/// Warps may meet at different calls of it, as on the emulator. With __syncthreads that would be
+/// undefined, and the emulator could not tell.
+SB_DEVICE void sync_block() { __barrier_sync(0); }
 SB_DEVICE void sync_warp() { __syncwarp(); }
 
 // Warp collectives. All 32 lanes take part, and none of them orders memory.
@@ -62,7 +64,7 @@ SB_DEVICE int cluster_index() { return static_cast<int>(blockIdx.x); }
 SB_DEVICE int cluster_rank() { return 0; }
 SB_DEVICE int cluster_blocks() { return 1; }
 SB_DEVICE void cluster_arrive() {}
-SB_DEVICE void cluster_wait() { __syncthreads(); }
+SB_DEVICE void cluster_wait() { sync_block(); }
 template <class T>
 SB_DEVICE T load_peer(const T* own, int /*rank*/) {
   return *own;

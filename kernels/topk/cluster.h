@@ -11,8 +11,7 @@
 
 namespace samebits::topk {
 
-/// Replaces each block's histogram with the cluster's. The caller's next block barrier publishes
-/// it.
+/// Replaces each block's histogram with the cluster's. The next block barrier publishes it.
 SB_DEVICE void sum_cluster_histograms(Scratch& scratch) {
   SB_PROBE("topk.cluster.histogram");
   const bool has_bins = simt::thread_index() < kBins / 4;

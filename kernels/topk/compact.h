@@ -52,6 +52,36 @@ struct QuadCounts {
   [[nodiscard]] SB_DEVICE int sum() const { return at(0) + at(1) + at(2) + at(3); }
 };
 
+/// Which of a lane's keys are admitted, and where they fall among the warp's.
+struct Admission {
+  uint32_t mask;
+  QuadCounts in_lanes_below;
+  QuadCounts in_warp;
+
+  template <class Keys>
+  static SB_DEVICE Admission of(const Keys& chunk, const Cut& cut) {
+    const uint32_t mask = admitted(chunk, cut);
+    const QuadCounts own = QuadCounts::of<Keys::kQuads>(mask);
+    const uint32_t through = simt::warp_prefix_sum(own.bytes);
+    return {mask, {through - own.bytes}, {simt::shuffle(through, simt::kWarpSize - 1)}};
+  }
+
+  /// `first` is the warp's first slot.
+  template <class Keys, class Emit>
+  SB_DEVICE void emit_all(const Keys& chunk, int first, Emit emit) const {
+    SB_UNROLL
+    for (int quad = 0; quad < Keys::kQuads; ++quad) {
+      if (in_warp.at(quad) == 0) continue;  // The usual case in a long row.
+      int slot = first + in_lanes_below.at(quad);
+      first += in_warp.at(quad);
+      SB_UNROLL
+      for (int item = 4 * quad; item < 4 * quad + 4; ++item) {
+        if ((mask >> item & 1) != 0) emit(slot++, chunk.key[item], chunk.position(item));
+      }
+    }
+  }
+};
+
 /// Hands out slots to the warps of a block, tile after tile.
 class SlotDealer {
  public:
@@ -81,28 +111,15 @@ template <class Source, class Emit>
 SB_DEVICE int compact(const Source& source, const Cut& cut, int room, Scratch& scratch, Emit emit) {
   using Keys = typename Source::Keys;
   SlotDealer dealer;
-  const auto visit = [&](const Keys& chunk) {
-    const uint32_t mask = admitted(chunk, cut);
-    const QuadCounts own = QuadCounts::of<Keys::kQuads>(mask);
-    const uint32_t through = simt::warp_prefix_sum(own.bytes);
-    const QuadCounts in_lanes_below = {through - own.bytes};
-    const QuadCounts in_warp = {simt::shuffle(through, simt::kWarpSize - 1)};
-    int first = dealer.claim(in_warp.sum(), scratch);
-    if (dealer.dealt() > room) {
+  for_each_chunk(source, [&](const Keys& chunk, bool has_keys) {
+    const Admission admission = has_keys ? Admission::of(chunk, cut) : Admission{};
+    const int first = dealer.claim(admission.in_warp.sum(), scratch);
+    if (dealer.dealt() <= room) {
+      admission.emit_all(chunk, first, emit);
+    } else {
       SB_PROBE("topk.compact.overflow");
-      return;
     }
-    SB_UNROLL
-    for (int quad = 0; quad < Keys::kQuads; ++quad) {
-      int slot = first + in_lanes_below.at(quad);
-      first += in_warp.at(quad);
-      SB_UNROLL
-      for (int item = 4 * quad; item < 4 * quad + 4; ++item) {
-        if ((mask >> item & 1) != 0) emit(slot++, chunk.key[item], chunk.position(item));
-      }
-    }
-  };
-  for_each_chunk(source, visit, [&] { dealer.claim(0, scratch); });
+  });
   return dealer.dealt();
 }
 

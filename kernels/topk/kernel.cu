@@ -4,8 +4,7 @@
 //   verify  it in one pass over the row, which stages what it admits; guess again on a miss;
 //   refine  the staged candidates to exactly K, and write their indices in order.
 //
-// A cut is only ever accepted on an exact count, so a guess can cost time but not change the
-// answer.
+// A cut is accepted only on an exact count, so a guess can cost time but not change the answer.
 #include "kernels/topk/kernel.h"
 
 #include <cstdint>
@@ -46,14 +45,14 @@ template <class Row>
 SB_DEVICE int stage_whole_row(const RowSlice<Row>& slice, const Stage& stage) {
   SB_PROBE("topk.row.staged_whole");
   using Keys = typename RowSlice<Row>::Keys;
-  const auto store = [&](const Keys& chunk) {
+  for_each_chunk(slice, [&](const Keys& chunk, bool has_keys) {
+    if (!has_keys) return;
     SB_UNROLL
     for (int item = 0; item < Keys::kKeys; item += 4) {
       *reinterpret_cast<Quad*>(stage.keys + (chunk.position(item) - slice.begin)) = {
           {chunk.key[item], chunk.key[item + 1], chunk.key[item + 2], chunk.key[item + 3]}};
     }
-  };
-  for_each_chunk(slice, store, [] {});
+  });
   return slice.end - slice.begin;
 }
 

@@ -18,6 +18,8 @@ constexpr int kMinSplitRow = 32768;
 /// A block's share must be this long to pay for clusters on more than half of the SMs, where they
 /// start to share SMs with each other.
 constexpr int kMinCrowdedSlice = 65536;
+/// From here, reading a slice outweighs the steps before and after it, which more warps slow down.
+constexpr int kLongSlice = 131072;
 
 void choose_engine(const TopkOptions& options, TopkPlan& plan) {
   if (options.engine == TopkEngine::kRadix) {
@@ -86,7 +88,11 @@ void choose_capacity(const Device& device, const TopkBounds& bounds, TopkPlan& p
 /// a block that refines leaves the memory system to the others.
 void choose_threads(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
   const int fit = blocks_that_fit(device, plan.capacity);
-  if (bounds.rows <= device.sm_count && bounds.longest_row <= kWholeRowLimit) {
+  const bool stages_whole_rows =
+      bounds.rows <= device.sm_count && bounds.longest_row <= kWholeRowLimit;
+  const bool streams_long_slices =
+      plan.cluster > 1 && bounds.longest_row / plan.cluster >= kLongSlice;
+  if (stages_whole_rows || streams_long_slices) {
     SB_PROBE("topk.plan.large_blocks");
     plan.threads = kMaxThreads;
   } else if (bounds.rows > int64_t{device.sm_count} * 2 && fit >= kMaxThreads / kMinThreads) {

@@ -179,34 +179,33 @@ struct StagedKeys {
 };
 
 /// Walks a source in tiles of one chunk a warp, loading each tile while the last one is in use.
-/// A warp whose chunk lies past the end calls `idle` instead of `visit`, so both may hold a
-/// barrier.
-template <class Source, class Visit, class Idle>
-SB_DEVICE void for_each_chunk(const Source& source, Visit visit, Idle idle) {
+/// Every warp calls `visit(chunk, has_keys)` for every tile, so `visit` may hold a barrier.
+template <class Source, class Visit>
+SB_DEVICE void for_each_chunk(const Source& source, Visit visit) {
   const int tile_span = simt::block_warps() * Source::Keys::kSpan;
   const int offset = simt::warp() * Source::Keys::kSpan;
   auto fetched = source.fetch(source.begin + offset);
   for (int tile = source.begin; tile < source.end; tile += tile_span) {
-    if (tile + offset < source.end) {
-      const auto chunk = source.keys(fetched, tile + offset);
+    const bool has_keys = tile + offset < source.end;
+    typename Source::Keys chunk{};
+    if (has_keys) {
+      chunk = source.keys(fetched, tile + offset);
       fetched = source.fetch(tile + offset + tile_span);
-      visit(chunk);
-    } else {
-      idle();
     }
+    visit(chunk, has_keys);
   }
 }
 
 /// Calls `visit(key, position)` for every key, and for some absent ones, in no fixed order.
 template <class Source, class Visit>
 SB_DEVICE void for_each_key(const Source& source, Visit visit) {
-  const auto visit_chunk = [&](const typename Source::Keys& chunk) {
+  for_each_chunk(source, [&](const typename Source::Keys& chunk, bool has_keys) {
+    if (!has_keys) return;
     SB_UNROLL
     for (int item = 0; item < Source::Keys::kKeys; ++item) {
       visit(chunk.key[item], chunk.position(item));
     }
-  };
-  for_each_chunk(source, visit_chunk, [] {});
+  });
 }
 
 }  // namespace samebits::topk

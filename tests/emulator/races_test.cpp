@@ -50,7 +50,9 @@ TEST(Races, ANarrowerOneIsNot) {
   EXPECT_DEATH(run(simt::sync_block, 0, 1), "data race");
 }
 
-TEST(Races, ClustersAreConcurrent) { EXPECT_DEATH(run(simt::sync_cluster, 0, 0, 2), "data race"); }
+TEST(Races, SuccessiveClustersAreConcurrent) {
+  EXPECT_DEATH(run(simt::sync_cluster, 0, 0, 2), "data race");
+}
 
 }  // namespace
 }  // namespace samebits

@@ -51,6 +51,16 @@ SB_DEVICE uint32_t use_atomics(const Args& args) {
   return *shared_words();
 }
 
+SB_DEVICE uint32_t meet_at_different_calls() {
+  if (simt::warp() == 0) {
+    simt::sync_block();
+    return shared_words()[63 - simt::lane()];
+  }
+  const int partner = simt::opaque(31 - simt::lane());
+  simt::sync_block();
+  return shared_words()[partner];
+}
+
 SB_DEVICE uint32_t read_next_block(uint32_t own) {
   shared_words()[simt::thread_index()] = own;
   simt::sync_cluster();
@@ -75,10 +85,7 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
     case Use::kMin: return simt::warp_min(id - 1);
     case Use::kMax: return simt::warp_max(id - 1);
     case Use::kPrefixSum: return simt::warp_prefix_sum(id);
-    case Use::kBlockBarrier:
-      shared_words()[thread] = id;
-      simt::sync_block();
-      return shared_words()[thread ^ 63];
+    case Use::kBlockBarrier: shared_words()[thread] = id; return meet_at_different_calls();
     case Use::kWarpBarrier:
       shared_words()[thread] = id;
       simt::sync_warp();

@@ -259,7 +259,8 @@ Faults dispatch_faults() {
 Faults deaths() {
   const auto when_wide = [](const std::function<void(Call&)>& strike) {
     return [strike](Call& call) {
-      if (call.width() > 30000 && call.width() < 50000) strike(call);
+      if (call.tensor("logits").ndim == 2 && call.width() > 30000 && call.width() < 50000)
+        strike(call);
       call.run();
     };
   };
