@@ -80,15 +80,15 @@ void time_case(Trial& trial, const Case& subject, Measurement& result) {
     });
   };
   // A kernel's first launch loads its code, which a capture may not do.
-  inputs.front()->enqueue();
-  timer.read(inputs.front()->input());
+  inputs.back()->enqueue();
+  timer.read(inputs.back()->input());
   trial.wait();
 
   result.microseconds = timer.time(graph_of([](Workload& input) { input.enqueue(); }));
   result.floor_microseconds =
       timer.time(graph_of([&](Workload& input) { timer.read(input.input()); }));
-  // Only the timed graph has written this one's output.
-  inputs.back()->verify();
+  // This one is the case itself, and only the timed graph has written its output.
+  inputs.front()->verify();
 }
 
 }  // namespace
@@ -100,10 +100,7 @@ Measurement measure(const Target& target, const Case& subject, const std::string
     time_case(trial, subject, result);
     return true;
   });
-  const Verdict verdict = std::move(trial).verdict();
-  if (verdict.failure() != nullptr) result.failure = *verdict.failure();
-  if (!verdict.kernels.empty()) result.kernel = verdict.kernels.front();
-  result.skipped = verdict.skipped;
+  result.verdict = std::move(trial).verdict();
   return result;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "properties/case/case.h"
@@ -12,11 +11,16 @@ namespace samebits::bench {
 struct Measurement {
   std::string op;
   std::string name;
-  std::string kernel = {};
+
   double microseconds = 0;
   double floor_microseconds = 0;
-  std::optional<harness::Failure> failure = {};  ///< A wrong answer has no time.
-  std::string skipped = {};
+  harness::Verdict verdict = {};  ///< On the timed calls' output.
+
+  /// A wrong answer has no time.
+  [[nodiscard]] bool is_timed() const { return !verdict.checked.empty(); }
+  [[nodiscard]] std::string kernel() const {
+    return verdict.kernels.empty() ? "" : verdict.kernels[0];
+  }
 };
 
 /// Times a case's first step on cold inputs, and the read floor beside it. The method is in

@@ -6,7 +6,6 @@
 
 #include "properties/format/fields.h"
 #include "properties/format/json.h"
-#include "properties/run/report.h"
 
 namespace samebits::bench {
 
@@ -35,10 +34,6 @@ void describe(Fields& fields, Baselines& baselines) {
   fields.allow_others();
 }
 
-bool is_timed(const Measurement& measurement) {
-  return !measurement.failure && measurement.skipped.empty();
-}
-
 }  // namespace
 
 Table::Table(std::string target, std::string device, const std::string& baselines_json)
@@ -64,18 +59,15 @@ std::string Table::heading() const {
 std::string Table::add(const Measurement& measurement) {
   measurements_.push_back(measurement);
   const std::string label = fmt::format("{:<13}{:<32}", measurement.op, measurement.name);
-  if (measurement.failure) {
-    return label + "WRONG: " + measurement.failure->kind + "\n" +
-           failure_text(*measurement.failure);
-  }
-  if (!measurement.skipped.empty()) return label + "skipped: " + measurement.skipped + "\n";
+  if (!measurement.is_timed())
+    return label + (measurement.verdict.failures.empty() ? "skipped\n" : "FAILED\n");
   std::string peers(baselines_.empty() ? 0 : 26, ' ');
   if (const Baseline* baseline = baseline_of(measurement)) {
     peers = fmt::format("{:>9.1f}{:>8.1f}{:>9.1f}", baseline->fastest, baseline->exact,
                         baseline->invariant);
   }
   return fmt::format("{}{:>8.1f}{:>8.1f}{}  {}\n", label, measurement.microseconds,
-                     measurement.floor_microseconds, peers, measurement.kernel);
+                     measurement.floor_microseconds, peers, measurement.kernel());
 }
 
 std::pair<double, int> Table::speed_up(double Baseline::* column) const {
@@ -83,7 +75,7 @@ std::pair<double, int> Table::speed_up(double Baseline::* column) const {
   int points = 0;
   for (const Measurement& measurement : measurements_) {
     const Baseline* baseline = baseline_of(measurement);
-    if (baseline == nullptr || !is_timed(measurement)) continue;
+    if (baseline == nullptr || !measurement.is_timed()) continue;
     log_sum += std::log(baseline->*column / measurement.microseconds);
     ++points;
   }
@@ -101,30 +93,18 @@ std::string Table::summary() const {
                      speed_up(&Baseline::invariant).first);
 }
 
-std::string Table::json(double seconds) const {
-  Json results = Json::array();
-  Json findings = Json::array();
+std::string Table::json() const {
+  const auto rounded = [](double value) { return std::round(value * 100) / 100; };
+  Json timings = Json::array();
   for (const Measurement& measurement : measurements_) {
-    if (measurement.failure) {
-      findings.push_back({{"property", harness::name_of(measurement.failure->property)},
-                          {"kind", measurement.failure->kind},
-                          {"case", measurement.name}});
-    }
-    if (!is_timed(measurement)) continue;
-    const auto rounded = [](double value) { return std::round(value * 100) / 100; };
-    results.push_back({{"operator", measurement.op},
+    if (!measurement.is_timed()) continue;
+    timings.push_back({{"operator", measurement.op},
                        {"name", measurement.name},
-                       {"kernel", measurement.kernel},
+                       {"kernel", measurement.kernel()},
                        {"us", rounded(measurement.microseconds)},
                        {"floor_us", rounded(measurement.floor_microseconds)}});
   }
-  return harness::indented({{"target", target_},
-                            {"description", device_},
-                            {"cases", results.size()},
-                            {"seconds", seconds},
-                            {"probes_missed", Json::array()},
-                            {"findings", findings},
-                            {"results", results}});
+  return harness::one_line(timings);
 }
 
 }  // namespace samebits::bench

@@ -26,7 +26,7 @@ class Table {
   /// Returns the measurement's line.
   std::string add(const Measurement& measurement);
   [[nodiscard]] std::string summary() const;
-  [[nodiscard]] std::string json(double seconds) const;
+  [[nodiscard]] std::string json() const;
 
  private:
   [[nodiscard]] const Baseline* baseline_of(const Measurement& measurement) const;

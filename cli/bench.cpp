@@ -6,6 +6,7 @@
 #include "bench/measure.h"
 #include "bench/table.h"
 #include "cli/commands.h"
+#include "cli/reporting.h"
 #include "cli/targets.h"
 #include "properties/errors.h"
 #include "properties/format/files.h"
@@ -19,7 +20,8 @@ using namespace harness;
 std::vector<Job> standard_jobs(const std::vector<std::string>& ops) {
   std::vector<Job> jobs;
   for (const std::string& op : ops.empty() ? operator_names() : ops) {
-    for (const CasePtr& subject : family_of(op).benchmarks(op)) jobs.push_back({subject, ""});
+    for (const CasePtr& subject : family_of(op).benchmarks(op))
+      jobs.push_back({subject, "of the standard shapes"});
   }
   return jobs;
 }
@@ -30,6 +32,7 @@ Exit bench(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   const std::vector<Job> jobs =
       options.files.empty() ? standard_jobs(options.ops) : load_jobs(options.files, options.ops);
+  clear_reports(options);
   const std::string name = options.target == "auto" ? "cuda" : options.target;
   // Loaded into this process: with no supervisor between calls, nothing disturbs the timing.
   const Target target(library_of(name));
@@ -39,24 +42,26 @@ Exit bench(const Options& options) {
   bench::Table table(name, target.contract().description,
                      read_file(resource("baselines.json"), kMaxCaseBytes));
   fmt::print("{}", table.heading());
-  size_t timed = 0;
-  bool wrong = false;
+  Pass pass;
+  pass.target = name;
+  pass.contract = target.contract();
   for (const Job& job : jobs) {
-    if (target.contract().find(job.subject->header().op) == nullptr) continue;
+    if (options.seconds && pass.seconds >= *options.seconds) break;
+    if (pass.contract.find(job.subject->header().op) == nullptr) continue;
     const auto result = bench::measure(
         target, *job.subject, job.file.empty() ? job.subject->header().note : job.file.string());
     fmt::print("{}", table.add(result));
     std::fflush(stdout);
-    timed += result.skipped.empty() ? 1 : 0;
-    wrong |= result.failure.has_value();
-    if (result.failure && result.failure->property == Property::kLive)
-      break;  // The context is dead.
+    pass.count(job, result.verdict);
+    pass.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (const Failure* failure = result.verdict.failure()) {
+      pass.findings.push_back(save_finding(*job.subject, *failure, options.out));
+      pass.cut_short = "a kernel that fails is not worth timing";
+      break;
+    }
   }
-  fmt::print("{}", table.summary());
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (!options.json.empty()) write_file(options.json, table.json(elapsed.count()));
-  if (timed == 0) throw EnvironmentError("nothing was timed");
-  return wrong ? Exit::kFindings : Exit::kPassed;
+  fmt::print("{}\n", table.summary());
+  return conclude(options, {.passes = {pass}, .timings = table.json()});
 }
 
 }  // namespace samebits::cli

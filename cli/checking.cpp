@@ -1,11 +1,8 @@
 // check, replay and minimize: three choices of cases for one runner.
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <boost/algorithm/string/replace.hpp>
-#include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/reporting.h"
 #include "cli/targets.h"
 #include "properties/errors.h"
 #include "properties/format/files.h"
@@ -22,27 +19,6 @@ using namespace harness;
 
 constexpr double kShrinkSecondsInCheck = 20;
 constexpr double kShrinkSeconds = 300;
-
-/// Replaces the terminal's last line. Logs get nothing.
-void show_progress(const std::string& text) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", text);
-}
-
-std::string shell_word(const std::string& text) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:";
-  if (text.starts_with('-')) return shell_word("./" + text);
-  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
-  return "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
-}
-
-std::string replay_command(const Options& options, const std::string& target,
-                           const fs::path& file) {
-  return fmt::format(
-      "{} replay --target {}{} {}", shell_word(options.program), shell_word(target),
-      options.timeout == kDefaultTimeout ? "" : fmt::format(" --timeout {}", options.timeout),
-      shell_word(file.string()));
-}
 
 Pass run(const Options& options, OpenTarget& target, const JobSource& jobs,
          PassOptions pass_options) {
@@ -94,34 +70,6 @@ Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs
   return pass;
 }
 
-/// A report that cannot be written should stop the run before it starts, and an old one should not
-/// pass for this run's.
-void clear_reports(const Options& options) {
-  for (const fs::path& report : {options.json, options.junit}) {
-    if (report.empty()) continue;
-    for (const fs::path& input : options.files) {
-      std::error_code absent;
-      if (fs::equivalent(input, report, absent)) {
-        throw InputError("{} is both a case and a report to write", report.string());
-      }
-    }
-    write_file(report, "");
-  }
-}
-
-Exit conclude(const Options& options, Run run) {
-  for (Pass& pass : run.passes) {
-    for (Finding& finding : pass.findings)
-      finding.replay = replay_command(options, pass.target, finding.file);
-  }
-  show_progress("");
-  fmt::print("{}", text_report(run));
-  if (!options.json.empty()) write_file(options.json, json_report(run));
-  if (!options.junit.empty()) write_file(options.junit, junit_report(run));
-  if (run.findings() > 0) return Exit::kFindings;
-  return run.checked_nothing() ? Exit::kBadEnvironment : Exit::kPassed;
-}
-
 }  // namespace
 
 Exit check(const Options& options) {
@@ -136,7 +84,7 @@ Exit check(const Options& options) {
   Run run = {{run_suite(options, target, jobs, false)}, true};
   if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {
     // The shipped build was judged. The probed one shows what those same cases cover.
-    OpenTarget probed = {probed_library(), Worker(probed_library(), options.timeout)};
+    OpenTarget probed = {kProbedTarget, Worker(library_of(kProbedTarget), options.timeout)};
     const JobSource same_jobs = [&](size_t index) {
       return index < run.passes.front().jobs ? jobs(index) : std::nullopt;
     };

@@ -58,21 +58,25 @@ po::options_description options_of(std::string_view command) {
       "auto (the default: cuda if there is a GPU, else emulator), cuda, emulator or FILE.so");
   add("op", valued<Names>("NAME,..."),
       fmt::format("only these operators: {}", fmt::join(harness::operator_names(), ", ")));
-  if (command != "bench" && command != "info") {
+  if (command != "info") {
     add("property", valued<Names>("NAME,..."),
-        fmt::format("only these properties: {}", fmt::join(names_of(Property{}), ", ")));
+        command == "bench"
+            ? "no effect: bench checks accuracy"
+            : fmt::format("only these properties: {}", fmt::join(names_of(Property{}), ", ")));
     add("seed", valued<int64_t>("N"),
         command == "check" ? "for generated cases (1)" : "no effect: a case holds its own seeds");
     add("time", valued<double>("SECONDS"),
         command == "minimize" ? "the most to spend on each case (300)"
                               : "start no case after this long");
-    add("timeout", valued<double>("SECONDS"),
-        fmt::format("a call that takes longer is a hang ({})", kDefaultTimeout));
-    add("jobs", valued<int64_t>("N"), "workers (one for a GPU, else one for each processor)");
     add("out", valued<std::string>("DIR"),
         command == "replay" ? "no effect: replay saves nothing"
                             : "where findings are saved (findings)");
     add("junit", valued<std::string>("FILE"), "write JUnit XML");
+  }
+  if (command != "info" && command != "bench") {
+    add("timeout", valued<double>("SECONDS"),
+        fmt::format("a call that takes longer is a hang ({})", kDefaultTimeout));
+    add("jobs", valued<int64_t>("N"), "workers (one for a GPU, else one for each processor)");
   }
   if (command == "check") {
     add("cases", valued<int64_t>("N"),

@@ -12,7 +12,7 @@ using harness::EnvironmentError;
 using harness::InputError;
 
 fs::path library_of(const std::string& target) {
-  if (target != "cuda" && target != "emulator") {
+  if (target != "cuda" && target != "emulator" && target != kProbedTarget) {
     if (fs::is_regular_file(target)) return target;
     throw InputError("--target is {:?}; allowed: auto, cuda, emulator or an existing FILE.so",
                      target);
@@ -21,8 +21,6 @@ fs::path library_of(const std::string& target) {
   if (fs::exists(library)) return library;
   throw EnvironmentError("this build has no {} target: {} is missing", target, library.string());
 }
-
-fs::path probed_library() { return harness::resource("targets/cuda-probed.so"); }
 
 OpenTarget open_target(const Options& options) {
   const auto open = [&](const std::string& name) {

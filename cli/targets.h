@@ -8,11 +8,11 @@
 
 namespace samebits::cli {
 
-/// The file behind `cuda`, `emulator` or a path. Throws if there is none.
+/// The file behind a built-in target's name, or a path. Throws if there is none.
 std::filesystem::path library_of(const std::string& target);
 
-/// The probed build of the shipped kernels.
-std::filesystem::path probed_library();
+/// The shipped kernels, built with probes.
+inline constexpr const char* kProbedTarget = "cuda-probed";
 
 struct OpenTarget {
   std::string name;  ///< What `--target` takes to get this target again.

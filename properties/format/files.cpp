@@ -12,6 +12,7 @@ namespace fs = std::filesystem;
 
 std::string read_file(const fs::path& path, size_t max_bytes) {
   std::error_code error;
+  if (fs::is_other(path, error)) throw InputError("{}: not a regular file", path.string());
   const size_t size = fs::file_size(path, error);
   if (error) throw InputError("{}: {}", path.string(), error.message());
   if (size > max_bytes) {

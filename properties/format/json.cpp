@@ -1,5 +1,6 @@
 #include "properties/format/json.h"
 
+#include <algorithm>
 #include <set>
 #include <vector>
 
@@ -37,7 +38,9 @@ class Screen final : public nlohmann::json_sax<Json> {
     std::string_view what = error.what();
     what.remove_prefix(what.find("] ") + 2);  // The library's own error number.
     const std::string where = last_key_.empty() ? "" : " after field " + last_key_;
-    throw InputError("{}: not valid UTF-8 JSON{}: {}", source_, where, what.substr(0, 200));
+    throw InputError("{}: not valid UTF-8 JSON{}: {}", source_, where,
+                     // What follows would repeat the file's own bytes.
+                     what.substr(0, std::min<size_t>(what.find("; last read"), 200)));
   }
 
   bool null() override { return true; }

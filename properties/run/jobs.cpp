@@ -5,12 +5,15 @@
 
 #include <utility>
 
+#include "properties/run/report.h"
+
 namespace samebits::harness {
 
 std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
                            const std::vector<std::string>& ops) {
   std::vector<Job> jobs;
   for (const auto& file : case_files(paths)) {
+    if (!contains(paths, file) && is_json_report(file)) continue;
     CasePtr loaded = load_case(file);
     if (ops.empty() || contains(ops, loaded->header().op))
       jobs.push_back({loaded, "from files", file});

@@ -129,21 +129,10 @@ class Runner {
 
   void record(size_t index, const Job& job, const Verdict& verdict) {
     const std::scoped_lock lock(mutex_);
-    const std::string& op = job.subject->header().op;
-    if (!verdict.skipped.empty()) ++pass_.skipped[verdict.skipped];
-    if (!verdict.checked.empty() || !verdict.failures.empty()) {
-      ++pass_.cases;
-      ++pass_.groups[job.group];
-    }
-    for (const Property property : verdict.checked) ++pass_.checked[{op, property}];
-    pass_.kernels.insert(verdict.kernels.begin(), verdict.kernels.end());
-    pass_.probes_hit.insert(verdict.probes.begin(), verdict.probes.end());
+    pass_.count(job, verdict);
     if (options_.until_covered && pass_.probes_missed().empty())
       pass_.cut_short = "every probe was hit";
-    for (const Failure& failure : verdict.failures) {
-      ++pass_.checked[{op, failure.property}];
-      record_failure(index, job, failure);
-    }
+    for (const Failure& failure : verdict.failures) record_failure(index, job, failure);
     if (options_.on_progress) options_.on_progress(pass_.cases, findings_.size());
   }
 
@@ -177,6 +166,19 @@ class Runner {
 };
 
 }  // namespace
+
+void Pass::count(const Job& job, const Verdict& verdict) {
+  const std::string& op = job.subject->header().op;
+  if (!verdict.skipped.empty()) ++skipped[verdict.skipped];
+  if (!verdict.checked.empty() || !verdict.failures.empty()) {
+    ++cases;
+    ++groups[job.group];
+  }
+  for (const Property property : verdict.checked) ++checked[{op, property}];
+  kernels.insert(verdict.kernels.begin(), verdict.kernels.end());
+  probes_hit.insert(verdict.probes.begin(), verdict.probes.end());
+  for (const Failure& failure : verdict.failures) ++checked[{op, failure.property}];
+}
 
 std::vector<std::string> Pass::probes_missed() const {
   std::vector<std::string> missed = contract.probes;

@@ -62,6 +62,8 @@ struct Pass {
   std::vector<Finding> findings;
   std::string cut_short;  ///< Why the pass ended early, if it did.
 
+  /// Adds a job to the totals. Its failure, if any, is for the caller to make a finding of.
+  void count(const Job& job, const Verdict& verdict);
   [[nodiscard]] std::vector<std::string> probes_missed() const;
 };
 

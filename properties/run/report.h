@@ -13,6 +13,8 @@ struct Run {
   std::vector<Pass> passes;
   /// Whether the cases were chosen to reach every probe, so that a missed one is worth a mention.
   bool aims_at_coverage = false;
+  /// What `bench` measured, as a JSON list.
+  std::string timings = {};
 
   [[nodiscard]] size_t findings() const;
   [[nodiscard]] bool checked_nothing() const { return passes.front().cases == 0; }
@@ -21,6 +23,9 @@ struct Run {
 std::string text_report(const Run& run);
 std::string json_report(const Run& run);
 std::string junit_report(const Run& run);
+
+/// Whether `json_report` wrote this file. Reports are often kept in the folder of their findings.
+bool is_json_report(const std::filesystem::path& file);
 
 /// The lines that say what differed, and where.
 std::string failure_text(const Failure& failure);

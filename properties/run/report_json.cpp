@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "properties/format/json.h"
 #include "properties/run/report.h"
 
@@ -48,12 +50,21 @@ std::string json_report(const Run& run) {
     passes.push_back(to_tree(pass));
     seconds += pass.seconds;
   }
-  return indented({{"target", run.passes.front().target},
-                   {"cases", run.passes.front().cases},
-                   {"seconds", seconds},
-                   {"probes_missed", run.passes.back().probes_missed()},
-                   {"findings", findings},
-                   {"passes", passes}});
+  Json report = {{"target", run.passes.front().target},
+                 {"cases", run.passes.front().cases},
+                 {"seconds", seconds},
+                 {"probes_missed", run.passes.back().probes_missed()},
+                 {"findings", findings},
+                 {"passes", passes}};
+  if (!run.timings.empty()) report["timings"] = Json::parse(run.timings);
+  return indented(report);
+}
+
+bool is_json_report(const std::filesystem::path& file) {
+  constexpr std::string_view kOpening = "{\n  \"target\": ";
+  std::string opening(kOpening.size(), '\0');
+  std::ifstream(file).read(opening.data(), std::ssize(opening));
+  return opening == kOpening;
 }
 
 }  // namespace samebits::harness

@@ -83,6 +83,13 @@ TEST_F(Usage, APassingRunReportsAndLeavesNothingBehind) {
   EXPECT_FALSE(std::filesystem::exists(scratch_.path() / "findings"));
 }
 
+TEST_F(Usage, AReportAmongTheCasesIsPassedOver) {
+  expect(
+      "samebits replay . --target emulator --json old.json && samebits replay . --target emulator",
+      0, "1 from files");
+  expect("samebits replay old.json", 2, "old.json: version is missing");
+}
+
 TEST_F(Usage, ATerminalSeesProgress) {
   expect("script -qec 'samebits replay case.json --target emulator' /dev/null", 0,
          "1 cases checked");

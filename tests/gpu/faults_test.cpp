@@ -35,5 +35,12 @@ TEST_F(GpuFaults, ArgumentsThatChangeAfterCaptureShowInRealGraphs) {
   EXPECT_EQ(outcome.json["findings"][0]["minimised"], true);
 }
 
+TEST_F(GpuFaults, BenchGivesAWrongAnswerNoTime) {
+  const Outcome outcome = replay("narrow_under_capture", "bench");
+  ASSERT_EQ(outcome.code, 1) << outcome.text;
+  EXPECT_EQ(outcome.json["findings"][0]["property"], "accuracy");
+  EXPECT_EQ(outcome.json["timings"].size(), 0);
+}
+
 }  // namespace
 }  // namespace samebits::test
