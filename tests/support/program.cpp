@@ -49,13 +49,12 @@ std::string Scratch::read(const std::string& name) const {
 }
 
 Outcome Scratch::run(const std::string& command) const {
-  write("report", "");
+  fs::remove(path_ / "report");
   const std::string script = fmt::format("cd '{}' && PATH='{}':$PATH && ({}) >output 2>&1",
                                          path_.string(), resource("..").string(), command);
   const int status = std::system(script.c_str());
-  const std::string report = read("report");
-  return {WEXITSTATUS(status), read("output"),
-          report.empty() ? harness::Json() : harness::Json::parse(report)};
+  const std::string report = fs::exists(path_ / "report") ? read("report") : "null";
+  return {WEXITSTATUS(status), read("output"), harness::Json::parse(report)};
 }
 
 }  // namespace samebits::test
