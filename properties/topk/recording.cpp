@@ -109,6 +109,10 @@ void attach_recording(Spec& spec, const std::filesystem::path& folder) {
   spec.tensors = std::filesystem::absolute(folder / spec.tensors).string();
   spec.recording = std::make_shared<Recording>(spec.tensors);
   Geometry& geometry = spec.geometry;
+  if (geometry.dtype != Geometry{}.dtype && geometry.dtype != spec.recording->dtype()) {
+    throw InputError("logits is {}, but geometry.dtype is {}", name_of(spec.recording->dtype()),
+                     name_of(geometry.dtype));
+  }
   geometry.dtype = spec.recording->dtype();
   if (geometry.width == Geometry::kUnset)
     geometry.width = static_cast<int>(spec.recording->width());

@@ -81,6 +81,14 @@ TEST_F(Recordings, AFindingTakesJustItsRowsAlong) {
       1);
 }
 
+TEST_F(Recordings, AGeometryThatContradictsTheFileIsRefused) {
+  const std::string tensors = R"("tensors": "real.safetensors")";
+  scratch_.write("in/real.json", case_with(R"({"k": 4, "dtype": "bf16"})", "", tensors));
+  expect_refusal("logits is f32, but geometry.dtype is bf16");
+  scratch_.write("in/real.json", case_with(R"({"k": 4, "width": 6001})", "", tensors));
+  expect_refusal("logits has 6000 columns, but geometry.width is 6001");
+}
+
 TEST_F(Recordings, BadFilesAreNamed) {
   const std::string whole = scratch_.read("in/real.safetensors");
   for (const size_t size : {size_t{0}, size_t{7}, size_t{40}, whole.size() - 1}) {
