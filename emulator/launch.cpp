@@ -22,12 +22,12 @@ constexpr int kKiB = 1024;
 
 // The "-mini" profiles have few SMs, so that a few rows reach the plans of large batches.
 constexpr auto kProfiles = std::to_array<Profile>({
-    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB}},
-    {"h100-mini", {0, 90, 2, 227 * kKiB, 228 * kKiB}},
-    {"h100-mig", {0, 90, 16, 227 * kKiB, 228 * kKiB}},
+    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB, 16}},
+    {"h100-mini", {0, 90, 2, 227 * kKiB, 228 * kKiB, 2}},
+    {"h100-mig", {0, 90, 16, 227 * kKiB, 228 * kKiB, 8}},
     {"a100", {0, 80, 108, 163 * kKiB, 164 * kKiB}},
     {"l40s-mini", {0, 89, 2, 99 * kKiB, 100 * kKiB}},
-    {"rtx5090", {0, 120, 170, 99 * kKiB, 100 * kKiB}},
+    {"rtx5090", {0, 120, 170, 99 * kKiB, 100 * kKiB, 8}},
 });
 
 struct Machine {
@@ -50,7 +50,7 @@ const char* objection(const Device& device, const simt::Grid& grid) {
     return "a block takes 1 to 32 whole warps";
   }
   if (grid.shared_bytes > device.shared_bytes_per_block) return "too much shared memory";
-  if (grid.cluster_blocks < 1 || grid.cluster_blocks > (device.arch >= 90 ? 8 : 1)) {
+  if (grid.cluster_blocks < 1 || grid.cluster_blocks > device.max_cluster) {
     return "this GPU has no clusters of that size";
   }
   return nullptr;

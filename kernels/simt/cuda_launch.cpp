@@ -44,6 +44,28 @@ class CurrentDevice {
   int previous_ = 0;
 };
 
+/// Lets `kernel` use all the shared memory and the largest clusters that the device has. The limits
+/// are the same for every launch, so that launches from several threads cannot undercut each other.
+cudaError_t lift_limits(const void* kernel, const Device& device) {
+  if (device.arch >= 90)
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                              device.shared_bytes_per_block);
+}
+
+/// It depends on the size of the GPCs, which differs between cards of one kind and under MIG.
+int largest_cluster(const Device& device) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = {16, 1, 1};
+  config.blockDim = {1, 1, 1};
+  config.dynamicSmemBytes = static_cast<size_t>(device.shared_bytes_per_block);
+  int blocks = 1;
+  if (device.arch >= 90 && lift_limits(simt::architecture_witness(), device) == cudaSuccess) {
+    cudaOccupancyMaxPotentialClusterSize(&blocks, simt::architecture_witness(), &config);
+  }
+  return std::max(blocks, 1);
+}
+
 Status describe(int ordinal, Device& device) {
   const CurrentDevice current(ordinal);
   cudaFuncAttributes witness{};
@@ -57,6 +79,7 @@ Status describe(int ordinal, Device& device) {
                          ordinal);
   cudaDeviceGetAttribute(&device.shared_bytes_per_sm, cudaDevAttrMaxSharedMemoryPerMultiprocessor,
                          ordinal);
+  device.max_cluster = largest_cluster(device);
   return {};
 }
 
@@ -91,9 +114,7 @@ bool simt::can_reach(const Device& device, const void* data) {
 Status simt::launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call) {
   const CurrentDevice current(device.ordinal);
   const auto* kernel = reinterpret_cast<const void*>(call.kernel);
-  // Always the device's maximum, so that launches from several threads cannot undercut each other.
-  if (const auto error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                              device.shared_bytes_per_block)) {
+  if (const auto error = lift_limits(kernel, device)) {
     return failure("reserving shared memory", error);
   }
   cudaLaunchAttribute cluster{};

@@ -1,6 +1,7 @@
 // What the blocks that share a row tell each other, through distributed shared memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/simt/device.h"
@@ -42,33 +43,48 @@ SB_DEVICE uint32_t exchange_counts(int count, int turn, Scratch& scratch) {
   return simt::lane() < simt::cluster_blocks() ? simt::load_peer(posted, simt::lane()) : 0;
 }
 
+/// Copies the candidates of up to `kBatch` blocks, from `first_rank` on, to the slots from `first`.
+/// Returns the slot after the last.
+template <int kBatch>
+SB_DEVICE int gather_batch(const Stage& stage, uint32_t counts, int first_rank, int first) {
+  int count[kBatch];
+  int largest = 0;
+  int end = first;
+  SB_UNROLL
+  for (int peer = 0; peer < kBatch; ++peer) {
+    count[peer] = static_cast<int>(simt::shuffle(counts, first_rank + peer));
+    largest = std::max(largest, count[peer]);
+    end += count[peer];
+  }
+  for (int slot = simt::thread_index(); slot < largest; slot += simt::block_threads()) {
+    if (slot >= simt::block_threads()) SB_PROBE("topk.cluster.gather_again");
+    // All loads go first, so that their latencies overlap.
+    uint32_t key[kBatch] = {};
+    int32_t index[kBatch] = {};
+    SB_UNROLL
+    for (int peer = 0; peer < kBatch; ++peer) {
+      if (slot >= count[peer]) continue;
+      key[peer] = simt::load_peer(stage.keys + slot, first_rank + peer);
+      index[peer] = simt::load_peer(stage.indices + slot, first_rank + peer);
+    }
+    int place = first + slot;
+    SB_UNROLL
+    for (int peer = 0; peer < kBatch; ++peer) {
+      if (slot < count[peer]) stage.put(place, key[peer], index[peer]);
+      place += count[peer];
+    }
+  }
+  return end;
+}
+
 /// The first block appends the others' candidates to its own, which keeps them in index order.
 /// `counts` comes from `exchange_counts`.
 SB_DEVICE void gather_candidates(const Stage& stage, uint32_t counts) {
   SB_PROBE("topk.cluster.gather");
-  int count[kMaxCluster];
-  SB_UNROLL
-  for (int rank = 0; rank < kMaxCluster; ++rank) {
-    count[rank] = static_cast<int>(simt::shuffle(counts, rank));
-  }
-  const auto largest = static_cast<int>(simt::warp_max(simt::lane() > 0 ? counts : 0));
-  for (int slot = simt::thread_index(); slot < largest; slot += simt::block_threads()) {
-    if (slot >= simt::block_threads()) SB_PROBE("topk.cluster.gather_again");
-    // All loads go first, so that their latencies overlap.
-    uint32_t key[kMaxCluster] = {};
-    int32_t index[kMaxCluster] = {};
-    SB_UNROLL
-    for (int rank = 1; rank < kMaxCluster; ++rank) {
-      if (slot >= count[rank]) continue;
-      key[rank] = simt::load_peer(stage.keys + slot, rank);
-      index[rank] = simt::load_peer(stage.indices + slot, rank);
-    }
-    int first = count[0];
-    SB_UNROLL
-    for (int rank = 1; rank < kMaxCluster; ++rank) {
-      if (slot < count[rank]) stage.put(first + slot, key[rank], index[rank]);
-      first += count[rank];
-    }
+  constexpr int kBatch = 8;
+  auto staged = static_cast<int>(simt::shuffle(counts, 0));
+  for (int rank = 1; rank < simt::cluster_blocks(); rank += kBatch) {
+    staged = gather_batch<kBatch>(stage, counts, rank, staged);
   }
 }
 

@@ -15,11 +15,11 @@ namespace {
 constexpr int kWholeRowLimit = 8192;
 /// A row must be this long to pay for a cluster's barriers.
 constexpr int kMinSplitRow = 32768;
-/// A block's share must be this long to pay for clusters on more than half of the SMs, where they
-/// start to share SMs with each other.
-constexpr int kMinCrowdedSlice = 65536;
+/// A block's share must be this long to pay for a cluster above the portable size, or for clusters
+/// on more than half of the SMs, where they start to share SMs with each other.
+constexpr int kMinCostlySlice = 65536;
 /// From here, reading a slice outweighs the steps before and after it, which more warps slow down.
-constexpr int kLongSlice = 131072;
+constexpr int kLongSlice = 65536;
 
 void choose_engine(const TopkOptions& options, TopkPlan& plan) {
   if (options.engine == TopkEngine::kRadix) {
@@ -42,7 +42,12 @@ void choose_engine(const TopkOptions& options, TopkPlan& plan) {
 bool split_pays(const Device& device, const TopkBounds& bounds, int cluster) {
   const int64_t blocks = bounds.rows * cluster;
   if (bounds.longest_row < kMinSplitRow || blocks > device.sm_count) return false;
-  return blocks <= device.sm_count / 2 || bounds.longest_row / cluster >= kMinCrowdedSlice;
+  if (has_clusters(device) && cluster > device.max_cluster) return false;
+  const bool is_roomy = blocks <= device.sm_count / 2;
+  const bool has_long_slices = bounds.longest_row / cluster >= kMinCostlySlice;
+  if (cluster <= kPortableCluster) return is_roomy || has_long_slices;
+  // Such a cluster takes a whole GPC, and not every GPC is large enough.
+  return is_roomy && has_long_slices;
 }
 
 /// Spreads each row over the SMs that the batch leaves idle.
@@ -55,6 +60,7 @@ void choose_cluster(const Device& device, const TopkBounds& bounds, TopkPlan& pl
                       : "the batch fills the GPU with a block for each row";
   } else if (has_clusters(device)) {
     SB_PROBE("topk.plan.cluster");
+    if (plan.cluster > kPortableCluster) SB_PROBE("topk.plan.wide_cluster");
     plan.reason = "long rows in a small batch are split over a cluster";
   } else {
     SB_PROBE("topk.plan.cluster_unavailable");

@@ -8,8 +8,11 @@
 
 namespace samebits::topk {
 
-constexpr bool has_clusters(const Device& device) { return device.arch >= 90; }
+constexpr bool has_clusters(const Device& device) { return device.max_cluster > 1; }
 constexpr bool lacks_clusters(const Device& device) { return !has_clusters(device); }
+constexpr bool has_wide_clusters(const Device& device) {
+  return device.max_cluster >= kMaxCluster && device.sm_count >= 2 * kMaxCluster;
+}
 constexpr bool lacks_room(const Device& device) {
   return device.shared_bytes_per_block < shared_bytes_for(kMaxCapacity);
 }
@@ -26,6 +29,7 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"topk.plan.medium_blocks"},
     {"topk.plan.small_blocks", fits_small_blocks},
     {"topk.plan.cluster", has_clusters},
+    {"topk.plan.wide_cluster", has_wide_clusters},
     {"topk.plan.cluster_unavailable", lacks_clusters},
     {"topk.plan.capacity_raised"},
     {"topk.plan.capacity_limited", lacks_room},

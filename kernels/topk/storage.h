@@ -11,7 +11,8 @@ inline constexpr int kBinBits = 10;
 inline constexpr int kBins = 1 << kBinBits;
 inline constexpr int kMinThreads = kBins / 4;  // Each thread of a block sums four bins.
 inline constexpr int kMaxThreads = 1024;
-inline constexpr int kMaxCluster = 8;
+inline constexpr int kPortableCluster = 8;
+inline constexpr int kMaxCluster = 16;
 
 inline constexpr int kMinCapacity = 4096;
 inline constexpr int kMaxCapacity = 16384;

@@ -170,6 +170,10 @@ TEST_F(Primitives, AtomicsLoseNothing) {
 TEST_F(Primitives, BlocksOfAClusterReadEachOther) {
   if (device().arch < 90) GTEST_SKIP() << "clusters need sm_90";
   EXPECT_THAT(at(run<Use::kPeer>({0}, {2, 8, 64, 256}), {1, 448, 1023}), ElementsAre(65, 0, 575));
+  const int widest = device().max_cluster;
+  EXPECT_GE(widest, 8);
+  EXPECT_THAT(at(run<Use::kPeer>({0}, {1, widest, 64, 256}), {1, size_t{64} * widest - 1}),
+              ElementsAre(65, 63));
 }
 
 TEST_F(Primitives, VectorLoadsAndBitCounts) {

@@ -8,15 +8,21 @@
 namespace samebits {
 namespace {
 
-constexpr Device kH100 = {0, 90, 132, 227 << 10, 228 << 10};
+constexpr Device kH100 = {0, 90, 132, 227 << 10, 228 << 10, 16};
 constexpr Device kA100 = {0, 80, 108, 163 << 10, 164 << 10};
-constexpr Device kRtx5090 = {0, 120, 170, 99 << 10, 100 << 10};
+constexpr Device kRtx5090 = {0, 120, 170, 99 << 10, 100 << 10, 8};
 
 TEST(TopkPlan, SplitsOnlyLongRowsInSmallBatches) {
   EXPECT_STREQ(plan(kH100, {8, 131072, 2048}, {}).kernel, "self_sampling/cluster");
   EXPECT_STREQ(plan(kH100, {8, 8192, 2048}, {}).kernel, "self_sampling/block");
   EXPECT_STREQ(plan(kH100, {256, 131072, 2048}, {}).kernel, "self_sampling/block");
   EXPECT_FALSE(plan(kH100, {256, 131072, 2048}, {}).fallback);
+}
+
+TEST(TopkPlan, TheWidestClustersAreForAFewVeryLongRows) {
+  EXPECT_EQ(plan(kH100, {4, 1 << 20, 2048}, {}).cluster, 16);
+  EXPECT_EQ(plan(kH100, {5, 1 << 20, 2048}, {}).cluster, 8);
+  EXPECT_EQ(plan(kH100, {1, 131072, 2048}, {}).cluster, 8);
 }
 
 TEST(TopkPlan, ClustersAreNotKeptFromNewerGpus) {
@@ -40,7 +46,7 @@ TEST(TopkPlan, HintsRunTheHintedEngineOnlyWhenItIsAskedFor) {
 void expect_launchable(const Device& device, const TopkBounds& bounds) {
   const TopkPlan planned = plan(device, bounds, {});
   EXPECT_LE(planned.shared_bytes, device.shared_bytes_per_block);
-  EXPECT_LE(planned.cluster, std::min(device.sm_count, device.arch >= 90 ? 8 : 1));
+  EXPECT_LE(planned.cluster, std::min(device.sm_count, device.max_cluster));
   EXPECT_GE(planned.capacity, bounds.k);
   EXPECT_GE(planned.whole_row_limit, bounds.k);
   EXPECT_LE(planned.whole_row_limit, 2 * planned.capacity);

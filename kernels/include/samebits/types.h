@@ -52,6 +52,7 @@ struct Device {
   int sm_count = 0;
   int shared_bytes_per_block = 0;  ///< With the opt-in.
   int shared_bytes_per_sm = 0;
+  int max_cluster = 1;  ///< Blocks in a cluster, when each takes a whole SM.
 };
 
 /// Describes the GPU that holds `data`.
