@@ -14,7 +14,11 @@ namespace {
 
 using testing::HasSubstr;
 using Log = std::vector<int>;
-using Kernel = void (*)(Log*);
+
+struct Args {
+  Log* log;
+};
+using Kernel = void (*)(Args);
 
 class Emulator : public testing::Test {
  protected:
@@ -23,14 +27,16 @@ class Emulator : public testing::Test {
   std::string run(Kernel kernel, simt::Grid grid = {1, 1, 64, 64}, uint64_t seed = 0) {
     log_.clear();
     emulator::configure(device_, seed);
-    return simt::launch(device_, grid, nullptr, kernel, &log_).message();
+    return simt::launch(device_, grid, nullptr, kernel, Args{&log_}).message();
   }
 
   Device device_ = emulator::profiles().front().device;
   Log log_;
 };
 
-void log_order(Log* log) { log->push_back(simt::cluster_index() * 64 + simt::thread_index()); }
+void log_order(Args args) {
+  args.log->push_back(simt::cluster_index() * 64 + simt::thread_index());
+}
 
 TEST_F(Emulator, TheSeedAloneOrdersLanesWarpsAndBlocks) {
   std::set<int> first_threads;
@@ -46,51 +52,51 @@ TEST_F(Emulator, TheSeedAloneOrdersLanesWarpsAndBlocks) {
 
 TEST_F(Emulator, SharedMemoryStartsAsGarbage) {
   run(
-      [](Log* log) {
-        log->push_back(reinterpret_cast<int*>(simt::shared_memory())[simt::lane() % 16]);
+      [](Args args) {
+        args.log->push_back(reinterpret_cast<int*>(simt::shared_memory())[simt::lane() % 16]);
       },
       {2, 1, 32, 64});
   EXPECT_EQ(std::set(log_.begin(), log_.end()).size(), 32);
 }
 
 TEST_F(Emulator, SharedMemoryEndsWhereTheLaunchSays) {
-  EXPECT_DEATH(run([](Log*) { simt::shared_memory()[64] = {}; }), "");
+  EXPECT_DEATH(run([](Args) { simt::shared_memory()[64] = {}; }), "");
 }
 
 TEST_F(Emulator, ADeadlockIsAnErrorAndTheNextLaunchRuns) {
-  EXPECT_THAT(run([](Log*) { simt::warp() == 0 ? simt::sync_block() : simt::sync_cluster(); }),
+  EXPECT_THAT(run([](Args) { simt::warp() == 0 ? simt::sync_block() : simt::sync_cluster(); }),
               HasSubstr("deadlock"));
   EXPECT_EQ(run(log_order), "");
 }
 
 TEST_F(Emulator, BarriersDoNotWaitForThreadsThatHaveExited) {
-  const Kernel kernel = [](Log* log) {
+  const Kernel kernel = [](Args args) {
     if (simt::warp() == 1 || simt::cluster_rank() == 1) return;
     simt::sync_block();
     simt::sync_cluster();
-    log->push_back(0);
+    args.log->push_back(0);
   };
   EXPECT_EQ(run(kernel, {1, 2, 64, 0}), "");
   EXPECT_EQ(log_.size(), 32);
 }
 
 TEST_F(Emulator, CollectivesNeedTheWholeWarp) {
-  EXPECT_THAT(run([](Log*) { simt::lane() < 16 ? simt::warp_sum(1) : simt::warp_max(1); }),
+  EXPECT_THAT(run([](Args) { simt::lane() < 16 ? simt::warp_sum(1) : simt::warp_max(1); }),
               HasSubstr("divergent"));
-  EXPECT_THAT(run([](Log*) { static_cast<void>(simt::lane() == 0 || simt::ballot(true) != 0); }),
+  EXPECT_THAT(run([](Args) { static_cast<void>(simt::lane() == 0 || simt::ballot(true) != 0); }),
               HasSubstr("has exited"));
 }
 
 TEST_F(Emulator, VectorLoadsMustBeAligned) {
-  EXPECT_THAT(run([](Log*) { simt::load_words<4>(simt::shared_memory() + 8); }),
+  EXPECT_THAT(run([](Args) { simt::load_words<4>(simt::shared_memory() + 8); }),
               HasSubstr("misaligned"));
 }
 
 TEST_F(Emulator, APeerMustHaveStartedAndNotExited) {
-  EXPECT_THAT(run([](Log*) { simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank()); },
+  EXPECT_THAT(run([](Args) { simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank()); },
                   {1, 2, 32, 64}),
               HasSubstr("has started"));
-  const Kernel no_last_barrier = [](Log*) {
+  const Kernel no_last_barrier = [](Args) {
     simt::sync_cluster();
     simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank());
   };
@@ -98,9 +104,9 @@ TEST_F(Emulator, APeerMustHaveStartedAndNotExited) {
 }
 
 TEST_F(Emulator, ClustersNeedHopper) {
-  EXPECT_THAT(
-      simt::launch({0, 80, 108, 1024, 1024}, {1, 2, 32, 0}, nullptr, log_order, &log_).message(),
-      HasSubstr("no clusters"));
+  EXPECT_THAT(simt::launch({0, 80, 108, 1024, 1024}, {1, 2, 32, 0}, nullptr, log_order, Args{&log_})
+                  .message(),
+              HasSubstr("no clusters"));
 }
 
 TEST_F(Emulator, AGraphRunsOnlyWhenReplayed) {
