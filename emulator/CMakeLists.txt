@@ -6,5 +6,5 @@ add_library(samebits_kernels_emulated STATIC ${SAMEBITS_KERNEL_SOURCES})
 target_compile_definitions(samebits_kernels_emulated PUBLIC SAMEBITS_PROBES)
 # Kernels view shared memory as several types, as nvcc lets them.
 target_compile_options(samebits_kernels_emulated PRIVATE -fno-strict-aliasing)
-target_link_libraries(samebits_kernels_emulated PUBLIC samebits_emulator PRIVATE samebits_instrumented)
+target_link_libraries(samebits_kernels_emulated PUBLIC samebits_emulator PRIVATE samebits_host_math samebits_instrumented)
 target_link_libraries(samebits_emulator INTERFACE samebits_kernels_emulated)

@@ -68,6 +68,9 @@ void Cluster::run_thread() {
   Cluster& cluster = current();
   cluster.call_.invoke(cluster.call_.kernel, cluster.call_.args);
   Thread& self = thread();
+  if (cluster.grid_.starts_early && !self.has_awaited) {
+    cluster.fail("the kernel starts early, and a thread never awaited earlier work");
+  }
   self.wait = Wait::kExited;
   --self.warp->block->live_threads;
   // The cluster barrier does not wait for threads that have exited.
@@ -133,6 +136,7 @@ void Cluster::run_lanes(Warp& warp) {
 void Cluster::complete_collective(Warp& warp) {
   switch (warp.wait) {
     case Wait::kShuffle: warp.shuffled = warp.offered; break;
+    case Wait::kExchange: ++warp.exchanges; break;
     case Wait::kSum: warp.reduced = std::reduce(warp.offered.begin(), warp.offered.end()); break;
     case Wait::kMin: warp.reduced = std::ranges::min(warp.offered); break;
     case Wait::kMax: warp.reduced = std::ranges::max(warp.offered); break;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "emulator/fiber.h"
+#include "kernels/simt/device.h"
 #include "kernels/simt/launch.h"
 
 namespace samebits::emulator {
@@ -24,6 +25,7 @@ enum class Wait : uint8_t {
   // Warp collectives, from here on.
   kWarpBarrier,
   kShuffle,
+  kExchange,
   kSum,
   kMin,
   kMax,
@@ -56,6 +58,8 @@ struct Warp {
   std::array<uint32_t, kLanes> offered{};
   std::array<uint32_t, kLanes> shuffled{};
   uint32_t reduced = 0;
+  std::array<std::array<Exchanged, kLanes>, 2> exchanged{};
+  int exchanges = 0;
 };
 
 struct Thread {
@@ -65,6 +69,7 @@ struct Thread {
   Wait wait = Wait::kNothing;
   int cluster_arrivals = 0;
   bool owes_cluster_wait = false;
+  bool has_awaited = false;
 };
 
 class Cluster {

@@ -49,6 +49,14 @@ const void* emulator::peer_address(const void* own, int rank) {
   return peer.shared.data() + (static_cast<const std::byte*>(own) - own_block().shared.data());
 }
 
+emulator::Exchanged emulator::exchange(Exchanged values, int mask) {
+  // The two sides take turns, since a lane may offer again before its partner has read.
+  auto& side = own_warp().exchanged[own_warp().exchanges % 2];
+  side[own_lane()] = values;
+  wait_for(Wait::kExchange);
+  return side[(own_lane() ^ mask) % kLanes];
+}
+
 namespace simt {
 
 int thread_index() { return Cluster::thread().index; }
@@ -57,6 +65,15 @@ int cluster_index() { return Cluster::current().index(); }
 int cluster_rank() { return own_block().rank; }
 int cluster_blocks() { return Cluster::current().grid().cluster_blocks; }
 std::byte* shared_memory() { return own_block().shared.data(); }
+
+/// Earlier work may not have written it yet, so half the blocks see garbage.
+int32_t peek(const int32_t* address) {
+  const int32_t value = *address;
+  if (Cluster::thread().has_awaited || !Cluster::current().grid().starts_early) return value;
+  return cluster_index() % 2 == 0 ? value : static_cast<int32_t>(cluster_index() * 0x9E3779B9U);
+}
+
+void await_earlier_work() { Cluster::thread().has_awaited = true; }
 
 void sync_block() {
   emulator::Block& block = own_block();

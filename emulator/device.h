@@ -4,6 +4,7 @@
 // behind the declarations is hidden from ThreadSanitizer.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -15,13 +16,25 @@
 
 #define SB_DEVICE inline
 #define SB_KERNEL(max_threads)
+#define SB_SHARING_KERNEL(max_threads, blocks)
+#define SB_IN_PLACE
 #define SB_UNROLL
+#define SB_UNROLL_BY(count)
 
 namespace samebits::emulator {
 
 /// Abandons the launch, which then returns `what` as a device error.
 [[noreturn]] void fault(const char* what);
 const void* peer_address(const void* own, int rank);
+
+inline constexpr size_t kMaxExchanged = 4;
+using Exchanged = std::array<float, kMaxExchanged>;
+/// A shuffle of several values for the price of one switch between fibers.
+Exchanged exchange(Exchanged values, int mask);
+
+inline void require_aligned(const void* address, size_t bytes) {
+  if (reinterpret_cast<uintptr_t>(address) % bytes != 0) fault("misaligned address");
+}
 
 }  // namespace samebits::emulator
 
@@ -45,6 +58,15 @@ void cluster_wait();
 
 uint32_t shuffle(uint32_t value, int lane);
 uint32_t shuffle_up(uint32_t value, int distance);
+template <size_t kCount>
+std::array<float, kCount> shuffle_xor(std::array<float, kCount> values, int mask) {
+  static_assert(kCount <= emulator::kMaxExchanged);
+  emulator::Exchanged all{};
+  std::memcpy(all.data(), values.data(), sizeof(values));
+  all = emulator::exchange(all, mask);
+  std::memcpy(values.data(), all.data(), sizeof(values));
+  return values;
+}
 uint32_t ballot(bool vote);
 uint32_t warp_sum(uint32_t value);
 uint32_t warp_min(uint32_t value);
@@ -63,14 +85,27 @@ inline void atomic_or(uint32_t* word, uint32_t bits) {
 }
 
 template <int kCount>
-Words<kCount> load_words(const void* address) {
-  if (reinterpret_cast<uintptr_t>(address) % sizeof(Words<kCount>) != 0) {
-    emulator::fault("misaligned address");
-  }
+Words<kCount> read_words(const void* address) {
+  emulator::require_aligned(address, sizeof(Words<kCount>));
   Words<kCount> words;
   std::memcpy(&words, address, sizeof(words));
   return words;
 }
+
+template <int kCount>
+Words<kCount> load_words(const void* address) {
+  return read_words<kCount>(address);
+}
+
+template <int kCount>
+void write_words(void* address, Words<kCount> words) {
+  emulator::require_aligned(address, sizeof(words));
+  std::memcpy(address, &words, sizeof(words));
+}
+
+inline int32_t read_now(const int32_t* address) { return *address; }
+int32_t peek(const int32_t* address);
+void await_earlier_work();
 
 /// Touches the byte, so that a wild address shows.
 inline void prefetch(const void* address) {

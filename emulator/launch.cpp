@@ -53,6 +53,7 @@ const char* objection(const Device& device, const simt::Grid& grid) {
   if (grid.cluster_blocks < 1 || grid.cluster_blocks > device.max_cluster) {
     return "this GPU has no clusters of that size";
   }
+  if (grid.starts_early && device.arch < 90) return "this GPU cannot start a kernel early";
   return nullptr;
 }
 

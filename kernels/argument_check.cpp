@@ -13,8 +13,15 @@ void ArgumentCheck::add(const Status& status) {
   if (ok()) status_ = status;
 }
 
+void ArgumentCheck::add_within(const char* name, const ArgumentCheck& members) {
+  if (!members.ok()) add(Status::error(kInvalid, "%s.%s", name, members.status_.message()));
+}
+
 void ArgumentCheck::in_range(const char* field, int64_t value, int64_t low, int64_t high) {
   if (value >= low && value <= high) return;
+  if (low == high) {
+    add(Status::error(kInvalid, "%s is %" PRId64 "; allowed: %" PRId64, field, value, low));
+  }
   add(Status::error(kInvalid, "%s is %" PRId64 "; allowed: %" PRId64 " to %" PRId64, field, value,
                     low, high));
 }
@@ -40,20 +47,21 @@ void ArgumentCheck::stride(const char* field, int64_t value) {
   in_range(field, value, -kLongest, kLongest);
 }
 
-void ArgumentCheck::distinct_elements(const char* field, const Matrix<const void>& matrix) {
-  const int64_t across = std::abs(matrix.column_stride);
-  const int64_t down = std::abs(matrix.row_stride);
-  // The elements are distinct when whole rows fit between rows, or whole columns between columns.
-  const auto nested = [](int64_t inner, int64_t inner_stride, int64_t outer, int64_t outer_stride) {
-    return (inner == 1 || inner_stride > 0) &&
-           (outer == 1 || outer_stride > (inner - 1) * inner_stride);
-  };
-  if (nested(matrix.columns, across, matrix.rows, down)) return;
-  if (nested(matrix.rows, down, matrix.columns, across)) return;
-  add(Status::error(kInvalid,
-                    "%s has strides [%" PRId64 ", %" PRId64 "] for shape [%" PRId64 ", %" PRId64
-                    "]; allowed: strides that keep rows, or columns, apart",
-                    field, matrix.row_stride, matrix.column_stride, matrix.rows, matrix.columns));
+void ArgumentCheck::distinct_elements(const char* field, std::span<const int64_t> shape,
+                                      std::span<const int64_t> strides) {
+  // The elements are distinct when each axis steps over all that the shorter strides reach.
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t step = std::abs(strides[axis]);
+    double reached = 0;
+    for (size_t other = 0; other < shape.size(); ++other) {
+      const int64_t other_step = std::abs(strides[other]);
+      if (other == axis || other_step > step) continue;
+      reached += static_cast<double>(shape[other] - 1) * static_cast<double>(other_step);
+    }
+    if (shape[axis] == 1 || static_cast<double>(step) > reached) continue;
+    add(Status::error(kInvalid, "%s[%zu] is %" PRId64 "; allowed: strides that keep elements apart",
+                      field, axis, strides[axis]));
+  }
 }
 
 }  // namespace samebits

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "samebits/status.h"
 #include "samebits/types.h"
@@ -18,8 +19,11 @@ class ArgumentCheck {
   /// Short enough that no offset overflows, and longer than any GPU's memory.
   void stride(const char* field, int64_t value);
   /// No two elements of an output may share an address.
-  void distinct_elements(const char* field, const Matrix<const void>& matrix);
+  void distinct_elements(const char* field, std::span<const int64_t> shape,
+                         std::span<const int64_t> strides);
   void add(const Status& status);
+  /// Adds the complaint of a check whose fields are members of `name`.
+  void add_within(const char* name, const ArgumentCheck& members);
 
   [[nodiscard]] bool ok() const { return status_.ok(); }
   Status status() const { return status_; }

@@ -32,10 +32,26 @@ struct BF16 {
   static SB_PORTABLE float widen(Bits bits) { return float_of(uint32_t{bits} << 16); }
 
   static SB_PORTABLE Bits narrow(float value) {
+#ifdef __CUDA_ARCH__
+    return static_cast<Bits>(narrow_pair(value, 0));
+#else
     const uint32_t bits = bits_of(value);
     if ((bits & ~F32::kSign) > F32::kInfinity) return 0x7FFF;
     return static_cast<Bits>(round_off(bits, 16));
+#endif
   }
+
+  static SB_PORTABLE uint32_t narrow_pair(float low, float high) {
+#ifdef __CUDA_ARCH__
+    uint32_t pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    return narrow(low) | uint32_t{narrow(high)} << 16;
+#endif
+  }
+
+  static SB_PORTABLE float widen_high(uint32_t pair) { return float_of(pair & 0xFFFF0000); }
 };
 
 struct F16 {
@@ -59,6 +75,9 @@ struct F16 {
   }
 
   static SB_PORTABLE Bits narrow(float value) {
+#ifdef __CUDA_ARCH__
+    return static_cast<Bits>(narrow_pair(value, 0));
+#else
     const uint32_t magnitude = bits_of(value) & ~F32::kSign;
     if (magnitude > F32::kInfinity) return 0x7FFF;
     const uint32_t sign = (bits_of(value) & F32::kSign) >> 16;
@@ -68,7 +87,20 @@ struct F16 {
       return static_cast<Bits>(sign | (bits_of(float_of(magnitude) + 0.5F) - bits_of(0.5F)));
     }
     return static_cast<Bits>(sign | round_off(magnitude - (112U << 23), 13));
+#endif
   }
+
+  static SB_PORTABLE uint32_t narrow_pair(float low, float high) {
+#ifdef __CUDA_ARCH__
+    uint32_t pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    return narrow(low) | uint32_t{narrow(high)} << 16;
+#endif
+  }
+
+  static SB_PORTABLE float widen_high(uint32_t pair) { return widen(pair >> 16); }
 };
 
 }  // namespace samebits::numerics

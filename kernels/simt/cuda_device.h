@@ -3,13 +3,21 @@
 
 #include <cooperative_groups.h>
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #define SB_DEVICE __device__ __forceinline__
 #define SB_KERNEL(max_threads) __global__ __launch_bounds__(max_threads, 1)
+/// With few enough registers that `blocks` fit on an SM.
+#define SB_SHARING_KERNEL(max_threads, blocks) __global__ __launch_bounds__(max_threads, blocks)
+/// Lets a kernel choose between parts of its argument without copying them.
+#define SB_IN_PLACE __grid_constant__
 #define SB_UNROLL _Pragma("unroll")
+#define SB_PRAGMA(text) _Pragma(#text)
+#define SB_UNROLL_BY(count) SB_PRAGMA(unroll count)
 
 namespace samebits::simt {
 
@@ -40,6 +48,13 @@ SB_DEVICE uint32_t shuffle(uint32_t value, int lane) { return __shfl_sync(kAllLa
 /// The value of the lane `distance` below, or the lane's own where there is none.
 SB_DEVICE uint32_t shuffle_up(uint32_t value, int distance) {
   return __shfl_up_sync(kAllLanes, value, distance);
+}
+/// Each of `values`, from the lane whose number differs from this one's by the bits of `mask`.
+template <size_t kCount>
+SB_DEVICE std::array<float, kCount> shuffle_xor(std::array<float, kCount> values, int mask) {
+  SB_UNROLL
+  for (float& value : values) value = __shfl_xor_sync(kAllLanes, value, mask);
+  return values;
 }
 SB_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 SB_DEVICE uint32_t warp_sum(uint32_t value) { return __reduce_add_sync(kAllLanes, value); }
@@ -75,14 +90,44 @@ SB_DEVICE T load_peer(const T* own, int /*rank*/) {
 SB_DEVICE void atomic_increment(uint32_t* counter) { atomicAdd(counter, 1U); }
 SB_DEVICE void atomic_or(uint32_t* word, uint32_t bits) { atomicOr(word, bits); }
 
+template <int kCount>
+using NativeWords = std::conditional_t<kCount == 4, uint4, uint2>;
+
 /// Loads aligned global memory that no thread of this launch writes.
 template <int kCount>
 SB_DEVICE Words<kCount> load_words(const void* address) {
-  if constexpr (kCount == 4) {
-    return std::bit_cast<Words<4>>(__ldg(static_cast<const uint4*>(address)));
-  } else {
-    return std::bit_cast<Words<2>>(__ldg(static_cast<const uint2*>(address)));
-  }
+  return std::bit_cast<Words<kCount>>(__ldg(static_cast<const NativeWords<kCount>*>(address)));
+}
+
+/// Aligned memory of any kind, in one instruction.
+template <int kCount>
+SB_DEVICE Words<kCount> read_words(const void* address) {
+  return std::bit_cast<Words<kCount>>(*static_cast<const NativeWords<kCount>*>(address));
+}
+template <int kCount>
+SB_DEVICE void write_words(void* address, Words<kCount> words) {
+  *static_cast<NativeWords<kCount>*>(address) = std::bit_cast<NativeWords<kCount>>(words);
+}
+
+/// A load from global memory that is made here, and not put off until its value is needed.
+SB_DEVICE int32_t read_now(const int32_t* address) {
+  int32_t value;
+  asm volatile("ld.global.s32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+/// May come before `await_earlier_work`, and is then only a guess. It leaves nothing in L1 for a
+/// later load to find.
+SB_DEVICE int32_t peek(const int32_t* address) { return __ldcg(address); }
+
+/// Waits until the stream's earlier work is done and visible, then lets the next kernel start early
+/// in turn. A kernel whose grid `starts_early` calls this before it relies on global memory or
+/// writes any.
+SB_DEVICE void await_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 /// Starts moving the 128-byte line around a valid global address into L2.

@@ -117,16 +117,23 @@ Status simt::launch(const Device& device, const Grid& grid, Stream stream, const
   if (const auto error = lift_limits(kernel, device)) {
     return failure("reserving shared memory", error);
   }
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
+  std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t config{};
   config.gridDim = {static_cast<unsigned>(grid.clusters * grid.cluster_blocks), 1, 1};
   config.blockDim = {static_cast<unsigned>(grid.threads), 1, 1};
   config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
   config.stream = stream;
-  config.attrs = &cluster;
-  config.numAttrs = grid.cluster_blocks > 1 ? 1 : 0;
+  config.attrs = attributes.data();
+  if (grid.cluster_blocks > 1) {
+    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
+  }
+  if (grid.starts_early) {
+    cudaLaunchAttribute& early = attributes[config.numAttrs++];
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+  }
   void* args = const_cast<void*>(call.args);
   if (const auto error = cudaLaunchKernelExC(&config, kernel, &args)) {
     return failure("launching the kernel", error);

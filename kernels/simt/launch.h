@@ -14,6 +14,8 @@ struct Grid {
   int cluster_blocks = 1;
   int threads = 0;
   int shared_bytes = 0;
+  /// From sm_90: the kernel may start while the one before it still runs. See `await_earlier_work`.
+  bool starts_early = false;
 };
 
 /// A kernel with its one argument. The launch copies the argument.

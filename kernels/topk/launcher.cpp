@@ -1,5 +1,6 @@
 // Validates a top-K call, plans it and launches it.
 #include <algorithm>
+#include <array>
 #include <cinttypes>
 #include <cstdint>
 #include <limits>
@@ -36,8 +37,8 @@ ArgumentCheck check_shared_fields(const Params& params) {
 void check_pointers(const KernelArgs& args, DType dtype, const Device& device,
                     const char* ends_name, ArgumentCheck& check) {
   const auto& out = args.out;
-  check.distinct_elements("out",
-                          {out.data, out.rows, out.columns, out.row_stride, out.column_stride});
+  check.distinct_elements("out.strides", std::array{out.rows, out.columns},
+                          std::array{out.row_stride, out.column_stride});
   check.pointer("out.data", out.data, 4, device);
   if (args.logits.columns > 0) {
     check.pointer("logits.data", args.logits.data, dtype == DType::kF32 ? 4 : 2, device);

@@ -1,0 +1,167 @@
+// Loads and stores of floats. Loading and widening are separate steps, so that a thread can start
+// all of its loads before it waits for any.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/simt/device.h"
+#include "numerics/formats.h"
+#include "samebits/types.h"
+
+namespace samebits::recurrent {
+
+using numerics::BF16;
+using numerics::F16;
+using numerics::F32;
+
+template <size_t kCount>
+using Floats = std::array<float, kCount>;
+
+template <class Visit>
+SB_DEVICE void with_half_format(DType dtype, Visit visit) {
+  if (dtype == DType::kBF16) {
+    visit(BF16{});
+  } else {
+    visit(F16{});
+  }
+}
+
+template <class Visit>
+SB_DEVICE void with_format(DType dtype, Visit visit) {
+  if (dtype == DType::kF32) {
+    visit(F32{});
+  } else {
+    with_half_format(dtype, visit);
+  }
+}
+
+template <class Void, size_t kAxes, class... Index>
+SB_DEVICE int64_t offset_of(const Array<Void, kAxes>& array, Index... index) {
+  size_t axis = 0;
+  int64_t offset = 0;
+  ((offset += index * array.strides[axis++]), ...);
+  return offset;
+}
+
+/// Activations are always 16 bits wide.
+template <size_t kAxes, class... Index>
+SB_DEVICE const uint16_t* halves_at(const Input<kAxes>& array, Index... index) {
+  return static_cast<const uint16_t*>(array.data) + offset_of(array, index...);
+}
+template <size_t kAxes, class... Index>
+SB_DEVICE uint16_t* halves_at(const Output<kAxes>& array, Index... index) {
+  return static_cast<uint16_t*>(array.data) + offset_of(array, index...);
+}
+
+/// The bits of an element of any type. An absent array gives those of +0.
+template <size_t kAxes, class... Index>
+SB_DEVICE uint32_t fetch(const Input<kAxes>& array, Index... index) {
+  if (array.data == nullptr) return 0;
+  const int64_t offset = offset_of(array, index...);
+  if (array.dtype == DType::kF32) return static_cast<const uint32_t*>(array.data)[offset];
+  return static_cast<const uint16_t*>(array.data)[offset];
+}
+
+SB_DEVICE float widen_half(uint32_t bits, DType dtype) {
+  return dtype == DType::kBF16 ? BF16::widen(bits) : F16::widen(bits);
+}
+SB_DEVICE float widen(uint32_t bits, DType dtype) {
+  return dtype == DType::kF32 ? F32::widen(bits) : widen_half(bits, dtype);
+}
+SB_DEVICE uint16_t narrow_half(float value, DType dtype) {
+  return dtype == DType::kBF16 ? BF16::narrow(value) : F16::narrow(value);
+}
+
+/// `kCount` 16-bit elements.
+template <int kCount>
+struct Pack {
+  simt::Words<kCount / 2> pairs;
+
+  /// Unless `kPacked`, only the first `count` exist and the others are +0.
+  template <bool kPacked>
+  static SB_DEVICE Pack load(const uint16_t* first, int64_t stride, int count) {
+    Pack pack = {};
+    if constexpr (kPacked) {
+      pack.pairs = simt::read_words<kCount / 2>(first);
+    } else {
+      SB_UNROLL
+      for (int index = 0; index < kCount; ++index) {
+        const uint32_t bits = index < count ? first[index * stride] : 0;
+        pack.pairs.word[index / 2] |= bits << index % 2 * 16;
+      }
+    }
+    return pack;
+  }
+
+  template <bool kPacked>
+  SB_DEVICE void store(uint16_t* first, int64_t stride, int count) const {
+    if constexpr (kPacked) {
+      simt::write_words(first, pairs);
+    } else {
+      SB_UNROLL
+      for (int index = 0; index < kCount; ++index) {
+        if (index < count) first[index * stride] = pairs.word[index / 2] >> index % 2 * 16;
+      }
+    }
+  }
+
+  template <class Format>
+  static SB_DEVICE Pack narrowed(const Floats<kCount>& values) {
+    Pack pack;
+    SB_UNROLL
+    for (int pair = 0; pair < kCount / 2; ++pair) {
+      pack.pairs.word[pair] = Format::narrow_pair(values[2 * pair], values[2 * pair + 1]);
+    }
+    return pack;
+  }
+
+  template <class Format>
+  [[nodiscard]] SB_DEVICE Floats<kCount> widened() const {
+    Floats<kCount> values;
+    SB_UNROLL
+    for (int pair = 0; pair < kCount / 2; ++pair) {
+      values[2 * pair] = Format::widen(pairs.word[pair]);
+      values[2 * pair + 1] = Format::widen_high(pairs.word[pair]);
+    }
+    return values;
+  }
+};
+
+/// `count` elements of any type, one by one. The rest are +0.
+template <class Format, int kCount>
+SB_DEVICE Floats<kCount> gather(const void* data, int64_t first, int64_t stride, int count) {
+  const auto* elements = static_cast<const typename Format::Bits*>(data) + first;
+  Floats<kCount> values;
+  SB_UNROLL
+  for (int index = 0; index < kCount; ++index) {
+    values[index] = Format::widen(index < count ? elements[index * stride] : 0);
+  }
+  return values;
+}
+
+template <class Format, size_t kCount>
+SB_DEVICE void scatter(void* data, int64_t first, int64_t stride, int count,
+                       const Floats<kCount>& values) {
+  auto* elements = static_cast<typename Format::Bits*>(data) + first;
+  SB_UNROLL
+  for (int index = 0; index < static_cast<int>(kCount); ++index) {
+    if (index < count) elements[index * stride] = Format::narrow(values[index]);
+  }
+}
+
+/// Adds neighbours, then neighbouring pairs, and so on, over each aligned run of `lanes` lanes.
+/// This order is part of the result.
+template <size_t kCount>
+SB_DEVICE Floats<kCount> sum_over_lanes(Floats<kCount> values, int lanes) {
+  SB_UNROLL
+  for (int mask = 1; mask < simt::kWarpSize; mask *= 2) {
+    if (mask >= lanes) break;
+    const Floats<kCount> others = simt::shuffle_xor(values, mask);
+    SB_UNROLL
+    for (size_t index = 0; index < kCount; ++index) values[index] += others[index];
+  }
+  return values;
+}
+
+}  // namespace samebits::recurrent

@@ -1,0 +1,176 @@
+// What the launchers hand to the kernels, and the plan of each.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "samebits/conv1d.h"
+#include "samebits/gated_norm.h"
+#include "samebits/gdn.h"
+#include "samebits/mamba2.h"
+
+namespace samebits::recurrent {
+
+constexpr int64_t divide_up(int64_t count, int64_t each) { return (count + each - 1) / each; }
+
+/// Divides numbers below 2^31 in two instructions instead of twenty.
+class Divisor {
+ public:
+  explicit constexpr Divisor(int64_t value)
+      : value_(static_cast<int>(value)),
+        shift_(31 + 64 - std::countl_zero(static_cast<uint64_t>(value - 1))),
+        factor_(static_cast<uint32_t>(divide_up(int64_t{1} << shift_, value))) {}
+
+  [[nodiscard]] constexpr int quotient(int number) const {
+    return static_cast<int>(uint64_t{static_cast<uint32_t>(number)} * factor_ >> shift_);
+  }
+  [[nodiscard]] constexpr int remainder(int number) const {
+    return number - quotient(number) * value_;
+  }
+
+ private:
+  int value_;
+  int shift_;
+  uint32_t factor_;
+};
+
+/// So that an entry's index fits in 32 bits, which every block's first instructions depend on.
+inline constexpr int64_t kMaxTableExtent = INT32_MAX;
+
+/// A vector or a matrix of metadata, which may be absent.
+template <class T>
+struct Table {
+  const T* data = nullptr;
+  int row_stride = 0;
+  int column_stride = 0;
+
+  Table() = default;
+  explicit Table(const Vector<const T>& vector)
+      : data(vector.data), row_stride(static_cast<int>(vector.stride)) {}
+  explicit Table(const Matrix<const T>& matrix)
+      : data(matrix.data),
+        row_stride(static_cast<int>(matrix.row_stride)),
+        column_stride(static_cast<int>(matrix.column_stride)) {}
+
+  [[nodiscard]] constexpr bool is_given() const { return data != nullptr; }
+  [[nodiscard]] constexpr const T& at(int row, int column = 0) const {
+    return data[row * row_stride + column * column_stride];
+  }
+  [[nodiscard]] constexpr int at_or(int row, int absent) const {
+    return is_given() ? at(row) : absent;
+  }
+};
+
+/// A batch with the limits of every pool in the call, so that all stages of a layer agree on which
+/// rows are bad.
+struct BatchArgs {
+  Table<int32_t> offsets;
+  Table<int32_t> read_slots;
+  Table<int32_t> write_slots;
+  Table<uint8_t> has_state;
+  Table<uint8_t> is_prefill;
+  int rows = 0;
+  int tokens = 0;
+  int slots = INT32_MAX;
+  int pad_slot = -1;
+  int snapshot_columns = 0;
+  bool has_conv_tables = false;
+
+  uint32_t* status = nullptr;
+  Table<int32_t> snapshot_slots;
+  Table<int32_t> snapshot_positions;
+  int snapshot_pool_slots = INT32_MAX;
+  int snapshot_pad_slot = -1;
+  Table<int32_t> conv_slots;
+  Table<int32_t> conv_offsets;
+  int conv_pool_slots = 0;
+  int spare_conv_columns = 0;  ///< Beyond W - 1.
+};
+
+/// Either of `pools` and `conv` may be null.
+BatchArgs batch_args(const RecurrentBatch& batch, int64_t tokens, const StatePools* pools,
+                     const Conv* conv);
+/// Of these, only the slot counts are set.
+BatchArgs commit_limits(const CommitParams& params);
+
+/// The grid of a kernel that is parallel over tokens: each piece of a row takes `blocks_across`
+/// blocks.
+struct TiledPlan {
+  RecurrentPlan summary;
+  int tile = 0;  ///< The tokens of a piece.
+  int pieces = 0;
+  int blocks_across = 0;
+  int threads = 0;
+};
+
+inline constexpr int kConvThreads = 128;
+inline constexpr int kConvThreadChannels = 4;
+TiledPlan plan_conv(const Device& device, const Conv1dParams& params);
+Status launch_conv(const Device& device, const TiledPlan& plan, const BatchArgs& batch,
+                   const Conv1dParams& params, Stream stream);
+
+inline constexpr int kNormThreadChannels = 8;
+/// The threads that share a group: a power of two within a warp, or whole warps.
+int norm_team(int64_t size);
+/// With no rows, every token is normed.
+TiledPlan plan_norm(const Device& device, int rows, const GatedNormParams& params);
+Status launch_norm(const Device& device, const TiledPlan& plan, const BatchArgs& batch,
+                   const GatedNormParams& params, Stream stream);
+
+/// GDN and Mamba2 are one scan, S = decay * S + u key^T and out = S query, with two rules for the
+/// decay and for u.
+struct ScanTensors {
+  Input<3> query;
+  Input<3> key;
+  Input<3> value;
+  Input<3> z;
+  Output<3> out;
+  StatePools pools;
+};
+
+enum class ScanKernel : uint8_t {
+  kDirect,     ///< All warps stage a few tokens, then step through them.
+  kPipelined,  ///< Half the warps stage tokens ahead of the others.
+  kGeneral,    ///< Direct, for any K and any alignment of the pools.
+};
+
+inline constexpr int kScanWarps = 4;  ///< That hold state, at most.
+
+/// The rows of the state that one warp holds.
+constexpr int scan_warp_rows(ScanKernel kernel, int64_t key_dim) {
+  return kernel == ScanKernel::kDirect && key_dim <= 128 ? 16 : 8;
+}
+
+struct ScanPlan {
+  RecurrentPlan summary;
+  ScanKernel kernel = ScanKernel::kDirect;
+  int warps = 0;
+  int blocks_per_head = 0;
+  int early_blocks = 0;
+};
+
+ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors);
+Status launch_scan(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
+                   const ScanTensors& tensors, const GdnRule& rule, Stream stream);
+Status launch_scan(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
+                   const ScanTensors& tensors, const Mamba2Rule& rule, Stream stream);
+
+/// Slots are seen as matrices here.
+Status launch_commit(const Device& device, const CommitParams& params, const Output<3>& from,
+                     const Output<3>& to, Stream stream);
+
+constexpr bool starts_early(const Device& device) { return device.arch >= 90; }
+
+/// Whether each run of `count` elements along the last axis can move in one instruction.
+template <class Void, size_t kAxes>
+bool moves_in_packs(const Array<Void, kAxes>& array, int count) {
+  const auto address = reinterpret_cast<uintptr_t>(array.data);
+  bool fits = address % (count * size_of(array.dtype)) == 0 && array.shape.back() % count == 0 &&
+              array.strides.back() == 1;
+  for (size_t axis = 0; axis + 1 < kAxes; ++axis) {
+    if (array.shape[axis] > 1 && array.strides[axis] % count != 0) fits = false;
+  }
+  return fits;
+}
+
+}  // namespace samebits::recurrent

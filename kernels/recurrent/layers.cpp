@@ -1,0 +1,171 @@
+// The launchers of gdn_layer and mamba2_layer. The conv writes the workspace, the scan writes the
+// output, and the norm then works on that in place.
+#include <algorithm>
+#include <cinttypes>
+
+#include "kernels/recurrent/call_check.h"
+
+namespace samebits {
+namespace recurrent {
+namespace {
+
+constexpr size_t kWorkspaceAlignment = 16;
+
+/// `groups` groups of `size` columns, from column `first` on.
+template <class Void>
+Array<Void, 3> grouped(const Array<Void, 2>& matrix, int64_t first, int64_t groups, int64_t size) {
+  // As an integer, since a plan may be asked for with no memory.
+  const uintptr_t address =
+      reinterpret_cast<uintptr_t>(matrix.data) + first * matrix.strides[1] * size_of(matrix.dtype);
+  return {reinterpret_cast<Void*>(address),  // NOLINT(performance-no-int-to-ptr)
+          matrix.dtype,
+          {matrix.shape[0], groups, size},
+          {matrix.strides[0], size * matrix.strides[1], matrix.strides[1]}};
+}
+
+/// A layer as its three stages.
+struct Stages {
+  Conv1dParams conv;
+  ScanTensors scan;
+  GatedNormParams norm;
+};
+
+template <class Params>
+Stages stages_of(const Params& params, void* workspace) {
+  const auto [slots, heads, value_dim, key_dim] = params.pools.state.shape;
+  const int64_t values = heads * value_dim;
+  const int64_t keys = (params.x.shape[1] - values) / 2;
+  const int64_t groups = std::max<int64_t>(keys / std::max<int64_t>(key_dim, 1), 1);
+  const Output<2> mixed = {workspace, params.x.dtype, params.x.shape};
+  const auto keys_at = [&](int64_t first) { return grouped(mixed, first, groups, key_dim); };
+  const auto values_at = [&](int64_t first) { return grouped(mixed, first, heads, value_dim); };
+
+  Stages stages;
+  stages.conv = {params.batch, params.x, mixed, params.conv};
+  stages.scan.out = grouped(params.out, 0, heads, value_dim);
+  stages.scan.pools = params.pools;
+  int64_t norm_groups = heads;
+  if constexpr (std::is_same_v<Params, GdnLayerParams>) {
+    stages.scan.query = keys_at(0);
+    stages.scan.key = keys_at(keys);
+    stages.scan.value = values_at(2 * keys);
+  } else {
+    stages.scan.value = values_at(0);
+    stages.scan.key = keys_at(values);
+    stages.scan.query = keys_at(values + keys);
+    norm_groups = groups;
+  }
+  const int64_t size = values / std::max<int64_t>(norm_groups, 1);
+  const Output<3> normed = grouped(params.out, 0, norm_groups, size);
+  stages.norm = {normed, grouped(params.z, 0, norm_groups, size), normed, params.norm};
+  return stages;
+}
+
+struct LayerPlan {
+  TiledPlan conv;
+  ScanPlan scan;
+  TiledPlan norm;
+
+  /// The scan's kernel, and the first fallback's reason.
+  [[nodiscard]] RecurrentPlan summary(const Input<2>& x) const {
+    RecurrentPlan whole = scan.summary;
+    for (const RecurrentPlan& stage : {conv.summary, norm.summary}) {
+      if (stage.fallback && !whole.fallback) whole = {whole.kernel, stage.reason, true};
+    }
+    whole.workspace_bytes = x.shape[0] * x.shape[1] * size_of(x.dtype);
+    return whole;
+  }
+};
+
+LayerPlan plan_stages(const Device& device, const Stages& stages) {
+  const RecurrentBatch& batch = stages.conv.batch;
+  return {plan_conv(device, stages.conv), plan_scan(device, batch, stages.scan),
+          plan_norm(device, static_cast<int>(batch.read_slots.size), stages.norm)};
+}
+
+void check_channels(const Input<2>& x, const Output<4>& state, CallCheck& check) {
+  const auto [slots, heads, value_dim, key_dim] = state.shape;
+  const int64_t keys = x.shape[1] - heads * value_dim;
+  if (keys > 0 && keys % (2 * key_dim) == 0 && heads % (keys / (2 * key_dim)) == 0) return;
+  check.add(Status::error(Status::Code::kInvalidArgument,
+                          "x.shape[1] is %" PRId64 "; allowed: %" PRId64 " + %" PRId64
+                          " * a divisor of the state's %" PRId64 " heads",
+                          x.shape[1], heads * value_dim, 2 * key_dim, heads));
+}
+
+template <class Params>
+void check_layer(const Params& params, CallCheck& check) {
+  check.batch(params.batch);
+  check.pools(params.pools);
+  check.array("x", params.x, kHalfTypes, {kAnyTokens, {1, kRecurrentMaxChannels}});
+  if (!check.ok()) return;
+  const auto [slots, heads, value_dim, key_dim] = params.pools.state.shape;
+  const int64_t tokens = params.x.shape[0];
+  check_channels(params.x, params.pools.state, check);
+  check.array("z", params.z, only(params.x.dtype), {tokens, heads * value_dim});
+  check.array("out", params.out, only(params.x.dtype), {tokens, heads * value_dim});
+  check.apart("out", params.out.data, "z", params.z.data);
+  check.conv(params.conv, params.x, params.batch.read_slots.size);
+  if (params.conv.slots.data == nullptr) {
+    check.equals("conv.snapshots given", params.conv.snapshots.data != nullptr,
+                 params.pools.snapshots.data != nullptr, "as for snapshots: both pools or neither");
+  }
+  check.rule(params.rule, tokens, heads);
+  check.in_range("numerics", static_cast<int>(params.numerics), 0, 0);
+  if (!check.ok()) return;
+  const auto shape = stages_of(params, nullptr).norm.x.shape;
+  check.norm(params.norm, shape[1], shape[2]);
+}
+
+template <class Params>
+Status layer(const Params& params, Stream stream, Workspace workspace, RecurrentPlan* launched) {
+  CallCheck check("state", params.pools.state.data, params.batch.read_slots.size == 0);
+  check_layer(params, check);
+  if (has_no_work(check, launched)) return check.status();
+
+  const Device& device = check.device();
+  const Stages stages = stages_of(params, workspace.data);
+  const LayerPlan chosen = plan_stages(device, stages);
+  const RecurrentPlan summary = chosen.summary(params.x);
+  if (summary.workspace_bytes > 0) {
+    check.in_range("workspace.bytes",
+                   static_cast<int64_t>(std::min<size_t>(workspace.bytes, INT64_MAX)),
+                   static_cast<int64_t>(summary.workspace_bytes), INT64_MAX);
+    check.pointer("workspace.data", workspace.data, kWorkspaceAlignment, device);
+  }
+  if (!check.ok()) return check.status();
+
+  if (launched != nullptr) *launched = summary;
+  const BatchArgs batch = batch_args(params.batch, params.x.shape[0], &params.pools, &params.conv);
+  check.add(launch_conv(device, chosen.conv, batch, stages.conv, stream));
+  if (check.ok())
+    check.add(launch_scan(device, chosen.scan, batch, stages.scan, params.rule, stream));
+  if (check.ok()) check.add(launch_norm(device, chosen.norm, batch, stages.norm, stream));
+  return check.status();
+}
+
+template <class Params>
+RecurrentPlan plan_layer(const Device& device, const Params& params) {
+  return plan_stages(device, stages_of(params, nullptr)).summary(params.x);
+}
+
+}  // namespace
+}  // namespace recurrent
+
+RecurrentPlan plan(const Device& device, const GdnLayerParams& params) {
+  return recurrent::plan_layer(device, params);
+}
+RecurrentPlan plan(const Device& device, const Mamba2LayerParams& params) {
+  return recurrent::plan_layer(device, params);
+}
+
+Status gdn_layer(const GdnLayerParams& params, Stream stream, Workspace workspace,
+                 RecurrentPlan* launched) {
+  return recurrent::layer(params, stream, workspace, launched);
+}
+Status mamba2_layer(const Mamba2LayerParams& params, Stream stream, Workspace workspace,
+                    RecurrentPlan* launched) {
+  return recurrent::layer(params, stream, workspace, launched);
+}
+
+}  // namespace samebits

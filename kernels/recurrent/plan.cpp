@@ -1,0 +1,127 @@
+// Picks each stage's kernel and grid. No choice here changes a bit of any result, and none depends
+// on the head ratio.
+#include <algorithm>
+#include <bit>
+
+#include "kernels/recurrent/kernels.h"
+#include "kernels/recurrent/probes.h"
+
+namespace samebits::recurrent {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kShortestTile = 4;  ///< A conv piece takes its window from the piece before.
+constexpr int kLongestDirectRow = 8;
+
+/// Tiles are long, to spread the cost of a thread's weights, once that leaves each SM
+/// `threads_per_sm` threads to run in turn.
+int tile_for(const Device& device, int64_t tokens, int64_t threads_across, int longest,
+             int threads_per_sm) {
+  const int64_t most = tokens * threads_across / (int64_t{threads_per_sm} * device.sm_count);
+  return static_cast<int>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(most, kShortestTile, longest)));
+}
+
+/// As `piece_of` numbers them.
+int pieces_of(int64_t rows, int64_t tokens, int tile) {
+  return static_cast<int>(std::max<int64_t>(rows, 1) + std::max<int64_t>(tokens - 1, 0) / tile);
+}
+
+bool has_long_rows(const RecurrentBatch& batch, int64_t tokens) {
+  if (batch.longest_row > 0) return batch.longest_row > kLongestDirectRow;
+  return tokens > kLongestDirectRow * batch.read_slots.size;
+}
+
+void choose_scan_kernel(const RecurrentBatch& batch, const ScanTensors& tensors, ScanPlan& plan) {
+  const auto& [state, snapshots] = tensors.pools;
+  const int64_t key_dim = state.shape[3];
+  if (key_dim != 64 && key_dim != 96 && key_dim != 128 && key_dim != 256) {
+    SB_PROBE("scan.plan.general_key_dim");
+    plan = {{"scan/general", "K is not 64, 96, 128 or 256", true}, ScanKernel::kGeneral};
+  } else if (!moves_in_packs(state, 4) ||
+             (snapshots.data != nullptr && !moves_in_packs(snapshots, 4))) {
+    SB_PROBE("scan.plan.general_alignment");
+    plan = {{"scan/general", "a pool's slots are not aligned to 4 elements", true},
+            ScanKernel::kGeneral};
+  } else if (has_long_rows(batch, tensors.value.shape[0])) {
+    SB_PROBE("scan.plan.pipelined");
+    plan = {{"scan/pipelined", "rows are long"}, ScanKernel::kPipelined};
+  } else {
+    SB_PROBE("scan.plan.direct");
+    plan = {{"scan/direct", "rows are short"}, ScanKernel::kDirect};
+  }
+}
+
+}  // namespace
+
+TiledPlan plan_conv(const Device& device, const Conv1dParams& params) {
+  TiledPlan plan;
+  if (moves_in_packs(params.x, kConvThreadChannels) &&
+      moves_in_packs(params.out, kConvThreadChannels)) {
+    SB_PROBE("conv1d.plan.packed");
+    plan.summary = {"conv/packed", "channels are contiguous and aligned"};
+  } else {
+    SB_PROBE("conv1d.plan.scalar");
+    plan.summary = {"conv/scalar", "x or out does not lie in aligned runs of 4 channels", true};
+  }
+  const auto [tokens, channels] = params.x.shape;
+  const int64_t threads_across = divide_up(channels, kConvThreadChannels);
+  plan.threads = kConvThreads;
+  plan.blocks_across = static_cast<int>(divide_up(threads_across, plan.threads));
+  plan.tile = tile_for(device, tokens, threads_across, 32, 1536);
+  if (plan.tile > kShortestTile) SB_PROBE("conv1d.plan.long_tiles");
+  plan.pieces = pieces_of(params.batch.read_slots.size, tokens, plan.tile);
+  return plan;
+}
+
+int norm_team(int64_t size) {
+  const int64_t threads = std::max<int64_t>(divide_up(size, kNormThreadChannels), 1);
+  return static_cast<int>(threads <= kWarp ? static_cast<int64_t>(std::bit_ceil<uint64_t>(threads))
+                                           : divide_up(threads, kWarp) * kWarp);
+}
+
+TiledPlan plan_norm(const Device& device, int rows, const GatedNormParams& params) {
+  TiledPlan plan;
+  if (moves_in_packs(params.x, kNormThreadChannels) &&
+      moves_in_packs(params.z, kNormThreadChannels) &&
+      moves_in_packs(params.out, kNormThreadChannels)) {
+    SB_PROBE("gated_norm.plan.packed");
+    plan.summary = {"norm/packed", "channels are contiguous and aligned"};
+  } else {
+    SB_PROBE("gated_norm.plan.scalar");
+    plan.summary = {"norm/scalar", "x, z or out does not lie in aligned runs of 8 channels", true};
+  }
+  const auto [tokens, groups, size] = params.x.shape;
+  const int team = norm_team(size);
+  plan.threads = team > kWarp ? team : 4 * kWarp;
+  plan.blocks_across = static_cast<int>(divide_up(groups * team, plan.threads));
+  plan.tile = tile_for(device, tokens, groups * team, 8, 2048);
+  if (plan.tile > kShortestTile) SB_PROBE("gated_norm.plan.long_tiles");
+  plan.pieces = pieces_of(rows, tokens, plan.tile);
+  return plan;
+}
+
+ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors) {
+  ScanPlan plan;
+  choose_scan_kernel(batch, tensors, plan);
+  const auto& shape = tensors.pools.state.shape;
+  const int64_t head_warps =
+      std::max<int64_t>(divide_up(shape[2], scan_warp_rows(plan.kernel, shape[3])), 1);
+  int64_t blocks_per_head = divide_up(head_warps, kScanWarps);
+  if (plan.kernel == ScanKernel::kPipelined) {
+    plan.warps = kScanWarps;
+  } else {
+    if (head_warps > 2 &&
+        batch.read_slots.size * shape[1] * blocks_per_head * 2 <= device.sm_count) {
+      SB_PROBE("scan.plan.smaller_blocks");
+      blocks_per_head *= 2;
+    }
+    // One warp stages keys and another queries.
+    plan.warps = std::max(static_cast<int>(divide_up(head_warps, blocks_per_head)), 2);
+    plan.early_blocks = starts_early(device) ? 4 * device.sm_count : 0;
+  }
+  plan.blocks_per_head = static_cast<int>(divide_up(head_warps, plan.warps));
+  return plan;
+}
+
+}  // namespace samebits::recurrent
