@@ -1,7 +1,7 @@
 add_library(samebits_bench STATIC table.cpp)
 target_link_libraries(samebits_bench PUBLIC samebits_properties)
 if(SAMEBITS_CUDA)
-  target_sources(samebits_bench PRIVATE measure.cpp read_floor.cu)
+  target_sources(samebits_bench PRIVATE measure.cpp floor.cu)
   target_link_libraries(samebits_bench PRIVATE samebits_kernels)
 else()
   target_sources(samebits_bench PRIVATE no_cuda_measure.cpp)

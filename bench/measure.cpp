@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "bench/read_floor.h"
+#include "bench/floor.h"
 #include "properties/case/trial.h"
 #include "properties/memory/cuda_check.h"
 
@@ -15,12 +15,12 @@ namespace {
 
 using namespace harness;
 
-constexpr int kCallsPerGraph = 20;
+constexpr size_t kFewestCalls = 20;
+constexpr size_t kMostCalls = 256;
 constexpr int kReplays = 15;
 constexpr size_t kEvictionBytes = size_t{256} << 20;
-/// Inputs this large push each other out of L2, so a few can take turns.
-constexpr int64_t kLargeWork = 1 << 26;
-constexpr int kLargeInputs = 5;
+/// Inputs that add up to this push each other out of L2, so they can take turns.
+constexpr size_t kEnoughBytes = size_t{1} << 30;
 
 void require(const Status& status) {
   if (!status.ok()) throw DeviceFault("{}", status.message());
@@ -34,25 +34,25 @@ class ColdTimer {
     require(device_of(evictor_.get(), device_));
   }
 
-  void read(std::span<const std::byte> memory) const {
-    require(read_all(device_, memory, stream_));
+  void move(std::byte* memory, const Traffic& traffic) const {
+    require(move_bytes(device_, memory, traffic.read, traffic.written, stream_));
   }
 
   /// The median microseconds of one call.
-  [[nodiscard]] double time(const Graph& graph) const {
+  [[nodiscard]] double time(const Graph& graph, size_t calls) const {
     const auto start = make_event();
     const auto stop = make_event();
     std::vector<float> milliseconds(kReplays);
     for (float& elapsed : milliseconds) {
-      read({evictor_.get(), kEvictionBytes});
+      move(evictor_.get(), {kEvictionBytes});
       cuda_check(cudaEventRecord(start.get(), stream_));
-      graph(stream_);
+      graph.launch(stream_);
       cuda_check(cudaEventRecord(stop.get(), stream_));
       cuda_check(cudaEventSynchronize(stop.get()));
       cuda_check(cudaEventElapsedTime(&elapsed, start.get(), stop.get()));
     }
     std::ranges::sort(milliseconds);
-    return milliseconds[kReplays / 2] * 1000.0 / kCallsPerGraph;
+    return milliseconds[kReplays / 2] * 1000.0 / static_cast<double>(calls);
   }
 
  private:
@@ -69,24 +69,29 @@ class ColdTimer {
 
 void time_case(Trial& trial, const Case& subject, Measurement& result) {
   const ColdTimer timer(trial.space());
-  std::vector<std::unique_ptr<Workload>> inputs(subject.work({}) < kLargeWork ? kCallsPerGraph
-                                                                              : kLargeInputs);
-  for (size_t variant = 0; variant < inputs.size(); ++variant) {
-    inputs[variant] = subject.workload(trial, static_cast<int>(variant));
+  std::vector<std::unique_ptr<Workload>> inputs;
+  inputs.push_back(subject.workload(trial, 0));
+  const Traffic traffic = inputs[0]->traffic();
+  // Writes cost their time only once there are too many to stay in L2.
+  const size_t calls = traffic.written == 0
+                           ? kFewestCalls
+                           : std::clamp(kEvictionBytes / traffic.written, kFewestCalls, kMostCalls);
+  const size_t pitch = (std::max(traffic.read, traffic.written) / 256 + 1) * 256;
+  while (inputs.size() < std::clamp<size_t>(kEnoughBytes / pitch, 2, calls)) {
+    inputs.push_back(subject.workload(trial, static_cast<int>(inputs.size())));
   }
-  const auto graph_of = [&](const auto& call) {
-    return trial.capture([&] {
-      for (size_t turn = 0; turn < kCallsPerGraph; ++turn) call(*inputs[turn % inputs.size()]);
+  const Allocation scratch = trial.space().allocate(pitch * inputs.size());
+  const auto time_of = [&](const auto& call) {
+    call(inputs.size() - 1);  // A kernel's first launch loads its code, which a capture may not do.
+    trial.wait();
+    const Graph graph = trial.capture([&] {
+      for (size_t turn = 0; turn < calls; ++turn) call(turn % inputs.size());
     });
+    return timer.time(graph, calls);
   };
-  // A kernel's first launch loads its code, which a capture may not do.
-  inputs.back()->enqueue();
-  timer.read(inputs.back()->input());
-  trial.wait();
-
-  result.microseconds = timer.time(graph_of([](Workload& input) { input.enqueue(); }));
+  result.microseconds = time_of([&](size_t input) { inputs[input]->enqueue(); });
   result.floor_microseconds =
-      timer.time(graph_of([&](Workload& input) { timer.read(input.input()); }));
+      time_of([&](size_t input) { timer.move(scratch.get() + input * pitch, traffic); });
   // This one is the case itself, and only the timed graph has written its output.
   inputs.front()->verify();
 }

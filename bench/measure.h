@@ -23,7 +23,7 @@ struct Measurement {
   }
 };
 
-/// Times a case's first step on cold inputs, and the read floor beside it. The method is in
+/// Times a case's first step on cold inputs, and the floor beside it. The method is in
 /// docs/performance.md.
 Measurement measure(const harness::Target& target, const harness::Case& subject,
                     const std::string& name);

@@ -16,8 +16,8 @@ void describe(Fields& fields, Baseline& baseline) {
   fields.required("operator", baseline.op);
   fields.required("name", baseline.name);
   fields.required("fastest", baseline.fastest);
-  fields.required("exact", baseline.exact);
-  fields.required("invariant", baseline.invariant);
+  fields.optional("exact", baseline.exact);
+  fields.optional("invariant", baseline.invariant);
   fields.allow_others();  // Whose times they are.
 }
 
@@ -63,8 +63,9 @@ std::string Table::add(const Measurement& measurement) {
     return label + (measurement.verdict.failures.empty() ? "skipped\n" : "FAILED\n");
   std::string peers(baselines_.empty() ? 0 : 26, ' ');
   if (const Baseline* baseline = baseline_of(measurement)) {
-    peers = fmt::format("{:>9.1f}{:>8.1f}{:>9.1f}", baseline->fastest, baseline->exact,
-                        baseline->invariant);
+    const auto shown = [](double time) { return time > 0 ? fmt::format("{:.1f}", time) : ""; };
+    peers = fmt::format("{:>9}{:>8}{:>9}", shown(baseline->fastest), shown(baseline->exact),
+                        shown(baseline->invariant));
   }
   return fmt::format("{}{:>8.1f}{:>8.1f}{}  {}\n", label, measurement.microseconds,
                      measurement.floor_microseconds, peers, measurement.kernel());
@@ -75,7 +76,7 @@ std::pair<double, int> Table::speed_up(double Baseline::* column) const {
   int points = 0;
   for (const Measurement& measurement : measurements_) {
     const Baseline* baseline = baseline_of(measurement);
-    if (baseline == nullptr || !measurement.is_timed()) continue;
+    if (baseline == nullptr || baseline->exact == 0 || !measurement.is_timed()) continue;
     log_sum += std::log(baseline->*column / measurement.microseconds);
     ++points;
   }
@@ -84,13 +85,13 @@ std::pair<double, int> Table::speed_up(double Baseline::* column) const {
 
 std::string Table::summary() const {
   const auto [over_exact, points] = speed_up(&Baseline::exact);
-  if (points == 0) return "";
-  return fmt::format("* Recorded in another run: the fastest peer, the fastest that is always "
-                     "exact, and the fastest\n"
-                     "  that is also batch-invariant. Speed-up in geometric mean over {} cases: "
-                     "{:.2f}, {:.2f} and {:.2f}.\n",
-                     points, speed_up(&Baseline::fastest).first, over_exact,
-                     speed_up(&Baseline::invariant).first);
+  if (points == 0) return baselines_.empty() ? "" : "* Recorded in another run.\n";
+  return fmt::format(
+      "* Recorded in another run: the fastest peer, the fastest that is always "
+      "exact, and the fastest\n"
+      "  that is also batch-invariant. Speed-up in geometric mean over {} top-K cases: "
+      "{:.2f}, {:.2f} and {:.2f}.\n",
+      points, speed_up(&Baseline::fastest).first, over_exact, speed_up(&Baseline::invariant).first);
 }
 
 std::string Table::json() const {

@@ -13,7 +13,7 @@ struct Baseline {
   std::string op;
   std::string name;
   double fastest = 0;
-  double exact = 0;      ///< The fastest that is always exact.
+  double exact = 0;      ///< The fastest that is always exact. 0 where none was recorded.
   double invariant = 0;  ///< The fastest that is exact and gives one answer in every batch.
 };
 
@@ -30,7 +30,8 @@ class Table {
 
  private:
   [[nodiscard]] const Baseline* baseline_of(const Measurement& measurement) const;
-  /// The geometric mean of a baseline's time over ours, and the number of points in it.
+  /// The geometric mean of a baseline's time over ours, where all three are recorded, and the
+  /// number of points in it.
   [[nodiscard]] std::pair<double, int> speed_up(double Baseline::* column) const;
 
   std::string target_;

@@ -24,6 +24,7 @@ Pass run(const Options& options, OpenTarget& target, const JobSource& jobs,
          PassOptions pass_options) {
   const bool is_gpu = target.worker.contract().device == DeviceKind::kCuda;
   pass_options.properties = options.properties;
+  pass_options.ops = options.ops;
   pass_options.workers =
       std::min(pass_options.workers, options.jobs.value_or(is_gpu ? 1 : usable_processors()));
   pass_options.on_progress = [&](size_t cases, size_t findings) {

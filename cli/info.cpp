@@ -28,7 +28,8 @@ void print_contract(const std::string& name, const Contract& contract, const Opt
   fmt::print("\n{}: {}\n", name, contract.description);
   if (!contract.profiles.empty())
     fmt::print("  profiles: {}\n", fmt::join(contract.profiles, ", "));
-  if (!contract.probes.empty()) fmt::print("  probes: {}\n", contract.probes.size());
+  if (const size_t probes = contract.probes(options.ops).size(); probes > 0)
+    fmt::print("  probes: {}\n", probes);
   for (const OperatorContract& op : contract.operators) {
     if (options.ops.empty() || contains(options.ops, op.name)) print_operator(op);
   }

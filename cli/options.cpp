@@ -80,7 +80,8 @@ po::options_description options_of(std::string_view command) {
   }
   if (command == "check") {
     add("cases", valued<int64_t>("N"),
-        fmt::format("cases to generate ({}; with --time, no limit)", kDefaultCases));
+        fmt::format("cases to generate for each operator ({}; with --time, no limit)",
+                    kDefaultCases));
   }
   add("json", valued<std::string>("FILE"), "write the results as JSON");
   options.add_options()("help,h", "show this");

@@ -9,7 +9,7 @@
 
 namespace samebits::numerics {
 
-/// Unlike fmaxf and fminf, these keep a NaN.
+/// Unlike fmaxf and fminf, these keep a NaN `value`.
 SB_PORTABLE float at_least(float value, float low) {
 #ifdef __CUDA_ARCH__
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(low));
@@ -65,7 +65,8 @@ SB_PORTABLE float reciprocal(float x) {
   return fmaf(estimate, fmaf(-x, estimate, 1.0F), estimate);
 }
 
-/// Arguments beyond this count as this, which moves `sigmoid` and `silu` by under 2e-33.
+/// `sigmoid` and `silu` are within 3 ulp down to minus this. Below it they stay as they are there,
+/// which is within 2e-33.
 inline constexpr float kSigmoidLimit = 80.0F;
 
 SB_PORTABLE float sigmoid(float x) {
@@ -76,7 +77,8 @@ SB_PORTABLE float sigmoid(float x) {
 
 SB_PORTABLE float silu(float x) { return at_least(x, -kSigmoidLimit) * sigmoid(x); }
 
-/// ln(1 + e^x) as max(x, 0) + 2 atanh(e / (2 + e)) with e = e^-|x|, which cancels nowhere.
+/// ln(1 + e^x) as max(x, 0) + 2 atanh(e / (2 + e)) with e = e^-|x|, which cancels nowhere. It is
+/// within 3.4 ulp.
 SB_PORTABLE float softplus(float x) {
   const float e = exp(-fabsf(x));
   const float twice = e * reciprocal(fmaf(e, 0.5F, 1.0F));

@@ -1,15 +1,22 @@
 # What both sides of the target ABI use.
-add_library(samebits_formats STATIC format/fields.cpp format/json.cpp target/contract.cpp topk/takes.cpp)
+add_library(samebits_formats STATIC format/fields.cpp format/json.cpp target/contract.cpp
+                                   recurrent/takes.cpp topk/takes.cpp)
 target_include_directories(samebits_formats PUBLIC include)
 target_link_libraries(samebits_formats PUBLIC samebits_headers fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
-set(thrust_sources memory/buffer.cu topk/scores.cu)
+set(thrust_sources memory/buffer.cu memory/elements.cu recurrent/values.cu topk/scores.cu)
 add_library(samebits_properties STATIC
   ${thrust_sources}
   parallel.cpp
-  case/case.cpp case/families.cpp case/trial.cpp case/verdict.cpp
+  case/case.cpp case/families.cpp case/frame.cpp case/refusals.cpp case/trial.cpp case/verdict.cpp
   format/files.cpp format/safetensors.cpp
   memory/host_space.cpp memory/view.cpp
+  recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
+  recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
+  recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp
+  recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/operands.cpp
+  recurrent/questions.cpp recurrent/schedule.cpp recurrent/shrink.cpp recurrent/spec.cpp
+  recurrent/spec_json.cpp recurrent/storage.cpp recurrent/subject.cpp
   run/channel.cpp run/jobs.cpp run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
   run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp
   target/target.cpp
@@ -28,7 +35,8 @@ else()
   compile_for_host(${thrust_sources})
 endif()
 
-add_library(samebits_adapters OBJECT builtin/call_reader.cpp builtin/topk_adapter.cpp builtin/topk_edges.cpp)
+add_library(samebits_adapters OBJECT builtin/call_reader.cpp builtin/recurrent_adapter.cpp
+                                     builtin/topk_adapter.cpp builtin/topk_edges.cpp)
 target_link_libraries(samebits_adapters PUBLIC samebits_formats)
 
 function(add_builtin_target name machine kernels)

@@ -37,7 +37,11 @@ BatchArgs batch_args(const RecurrentBatch& batch, int64_t tokens, const StatePoo
   args.snapshot_positions = Table(batch.snapshot_positions);
   if (pools != nullptr) limit_to(pools->state, pools->snapshots, args);
   if (conv == nullptr) return args;
-  if (conv->slots.data == nullptr) limit_to(conv->state, conv->snapshots, args);
+  if (conv->slots.data == nullptr) {
+    limit_to(conv->state, conv->snapshots, args);
+  } else if (pools == nullptr) {
+    args.snapshot_columns = 0;  // Nothing in the call takes any.
+  }
   args.conv_slots = Table(conv->slots);
   args.conv_offsets = Table(conv->offsets);
   args.has_conv_tables = args.conv_slots.is_given() || args.conv_offsets.is_given();

@@ -110,6 +110,7 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
 
 template <class Shape, class Rule>
 Status launch_shape(const Device& device, int blocks, const ScanArgs<Rule>& args, Stream stream) {
+  static_assert(sizeof(ScanStorage<Shape>) <= 99 << 10, "the least that a supported GPU has");
   // Long blocks that start early would crowd onto the few SMs that are free by then.
   const simt::Grid grid = {blocks, 1, Shape::kBuffers * args.warps * simt::kWarpSize,
                            ScanStorage<Shape>::bytes_for(args.warps),

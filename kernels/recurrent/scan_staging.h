@@ -90,12 +90,14 @@ class Stager {
   }
   [[nodiscard]] SB_DEVICE int value_index() const { return place_.first_row + own_row_; }
   [[nodiscard]] SB_DEVICE int key_token() const {
-    return (Shape::kPipelined ? warp_ * kLaneGroups : 0) + simt::lane() / kRowLanes;
+    return warp_ % Shape::kKeyWarps * kLaneGroups + simt::lane() / kRowLanes;
   }
   [[nodiscard]] SB_DEVICE bool stages_keys(int first) const {
-    return Shape::kPipelined ? first + warp_ * kLaneGroups < row_.length : warp_ <= kQuery;
+    return vector_of(0) <= kQuery && first + warp_ % Shape::kKeyWarps * kLaneGroups < row_.length;
   }
-  [[nodiscard]] SB_DEVICE int vector_of(int own) const { return Shape::kPipelined ? own : warp_; }
+  [[nodiscard]] SB_DEVICE int vector_of(int own) const {
+    return Shape::kGroupVectors == 2 ? own : warp_ / Shape::kKeyWarps;
+  }
   /// Lanes past the row's end repeat its last token, and never see a neighbour's.
   [[nodiscard]] SB_DEVICE int token_or_last(int position) const {
     return row_.begin + std::min(position, row_.length - 1);

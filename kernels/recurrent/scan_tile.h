@@ -23,10 +23,11 @@ struct ScanShape {
   static constexpr int kChunks = kMostColumns / kChunkColumns;
   static constexpr int kWarpRows = scan_warp_rows(kKernel, kMostColumns);
   static constexpr int kThreadRows = kWarpRows / kLaneGroups;
-  /// A group of lanes stages each token: those of one warp, or of all the staging warps.
-  static constexpr int kTokens = kLaneGroups * (kPipelined ? kScanWarps : 1);
-  /// Of a token's key and query, how many that group stages. If one, the next warp has the other.
-  static constexpr int kGroupVectors = kPipelined ? 2 : 1;
+  /// A group of lanes stages a token's key and query. With fewer tokens than groups, other warps
+  /// take the queries. Long keys get a shorter tile, so that two fit on every GPU.
+  static constexpr int kGroupVectors = kPipelined && kMostColumns <= 128 ? 2 : 1;
+  static constexpr int kKeyWarps = kPipelined ? kScanWarps * kGroupVectors / 2 : 1;
+  static constexpr int kTokens = kLaneGroups * kKeyWarps;
   static constexpr int kBuffers = kPipelined ? 2 : 1;
   /// Of a warp's tokens by rows, what each lane stages and writes out.
   static constexpr int kLaneItems = kTokens * kWarpRows / simt::kWarpSize;

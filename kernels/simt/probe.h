@@ -24,6 +24,8 @@ struct Probe {
   std::string_view name;
   /// Whether any call can take this path on a device. Null stands for always.
   bool (*reachable)(const Device&) = nullptr;
+  /// The operators that can, with spaces between. Empty stands for all of the table's.
+  std::string_view operators = {};
 };
 
 template <size_t kCount>

@@ -32,12 +32,23 @@ struct Adapter {
   Status (*run)(const CallReader& call, SamebitsReport& report);
   std::span<const simt::Probe> probes;
   simt::ProbeHits (*take_probe_hits)();
+  std::vector<std::string> other_calls = {};  ///< That `run` takes, and that are no operators.
 };
 
 Adapter topk_adapter();
+Adapter recurrent_adapter();
 
 /// Copies as much as fits.
 void set_text(std::span<char> field, std::string_view text);
+
+template <class Plan>
+void report_plan(const Plan& planned, SamebitsReport& report) {
+  set_text(report.kernel, planned.kernel);
+  set_text(report.message, planned.reason);
+  report.workspace_bytes = planned.workspace_bytes;
+  report.fallback = planned.fallback ? 1 : 0;
+}
+
 /// The ABI's code for `status`, whose message goes into `report`.
 int conclude(const Status& status, SamebitsReport& report);
 

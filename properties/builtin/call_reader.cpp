@@ -1,7 +1,7 @@
 #include "properties/builtin/call_reader.h"
 
+#include <cmath>
 #include <span>
-#include <utility>
 
 namespace samebits::harness::builtin {
 namespace {
@@ -31,11 +31,12 @@ const SamebitsOption* CallReader::find_option(std::string_view name) const {
   return nullptr;
 }
 
-const DLTensor& CallReader::tensor(std::string_view name, int axes, bool is_int32) const {
+const DLTensor& CallReader::tensor(std::string_view name, int axes, size_t integer_bytes) const {
   const DLTensor* found = find_tensor(name);
   if (found == nullptr) throw InputError("{} is missing", name);
   if (found->ndim != axes) throw InputError("{} has {} axes; allowed: {}", name, found->ndim, axes);
-  if (is_int32 && found->dtype != kInt32) throw wrong_type(name, found->dtype, "int32");
+  if (integer_bytes == 4 && found->dtype != kInt32) throw wrong_type(name, found->dtype, "int32");
+  if (integer_bytes == 1 && found->dtype != kUint8) throw wrong_type(name, found->dtype, "uint8");
   return *found;
 }
 
@@ -48,13 +49,29 @@ DType CallReader::dtype_of(std::string_view name) const {
   throw wrong_type(name, found->dtype, "f32, bf16, f16");
 }
 
-int CallReader::number(std::string_view name, int fallback) const {
+Vector<const int32_t> CallReader::offsets(std::string_view name) const {
+  const DLTensor& found = tensor(name, 1, 0);
+  if (found.dtype != kInt64) return vector<const int32_t>(name);
+  return {static_cast<const int32_t*>(found.data), found.shape[0], 2 * found.strides[0]};
+}
+
+double CallReader::any_number(std::string_view name, double fallback) const {
   const SamebitsOption* option = find_option(name);
   if (option == nullptr) return fallback;
   if (option->text != nullptr) throw InputError("{} is {}; allowed: a number", name, option->text);
-  if (!std::in_range<int>(option->number))
-    throw InputError("{} is {}; allowed: int32", name, option->number);
-  return static_cast<int>(option->number);
+  return option->number;
+}
+
+int CallReader::number(std::string_view name, int fallback) const {
+  const double number = any_number(name, fallback);
+  if (number != std::floor(number) || number < INT32_MIN || number > INT32_MAX) {
+    throw InputError("{} is {}; allowed: int32", name, number);
+  }
+  return static_cast<int>(number);
+}
+
+float CallReader::real(std::string_view name, float fallback) const {
+  return static_cast<float>(any_number(name, fallback));
 }
 
 }  // namespace samebits::harness::builtin

@@ -27,21 +27,34 @@ class CallReader {
   [[nodiscard]] bool has(std::string_view tensor) const { return find_tensor(tensor) != nullptr; }
   [[nodiscard]] DType dtype_of(std::string_view name) const;
 
-  /// `T` is void for floats of any type, or a 32-bit integer.
+  template <class Void, size_t kAxes>
+  [[nodiscard]] Array<Void, kAxes> array(std::string_view name) const {
+    const DLTensor& found = tensor(name, kAxes, 0);
+    Array<Void, kAxes> array = {found.data, dtype_of(name)};
+    std::copy_n(found.shape, kAxes, array.shape.begin());
+    std::copy_n(found.strides, kAxes, array.strides.begin());
+    return array;
+  }
+
+  /// `T` is void for floats of any type, a 32-bit integer, or a byte for flags.
   template <class T>
   [[nodiscard]] Matrix<T> matrix(std::string_view name) const {
-    const DLTensor& found = tensor(name, 2, !std::is_void_v<T>);
+    const DLTensor& found = tensor(name, 2, kIntegerBytes<T>);
     return {static_cast<T*>(found.data), found.shape[0], found.shape[1], found.strides[0],
             found.strides[1]};
   }
 
   template <class T>
   [[nodiscard]] Vector<T> vector(std::string_view name) const {
-    const DLTensor& found = tensor(name, 1, !std::is_void_v<T>);
+    const DLTensor& found = tensor(name, 1, kIntegerBytes<T>);
     return {static_cast<T*>(found.data), found.shape[0], found.strides[0]};
   }
 
+  /// int32, or the low halves of int64.
+  [[nodiscard]] Vector<const int32_t> offsets(std::string_view name) const;
+
   [[nodiscard]] int number(std::string_view name, int fallback) const;
+  [[nodiscard]] float real(std::string_view name, float fallback) const;
 
   /// The first value stands in for a missing option.
   template <class Enum>
@@ -56,9 +69,14 @@ class CallReader {
   }
 
  private:
+  template <class T>
+  static constexpr size_t kIntegerBytes =
+      std::is_void_v<T> ? 0 : sizeof(std::conditional_t<std::is_void_v<T>, char, T>);
+
+  [[nodiscard]] double any_number(std::string_view name, double fallback) const;
   [[nodiscard]] const DLTensor* find_tensor(std::string_view name) const;
   [[nodiscard]] const SamebitsOption* find_option(std::string_view name) const;
-  [[nodiscard]] const DLTensor& tensor(std::string_view name, int axes, bool is_int32) const;
+  [[nodiscard]] const DLTensor& tensor(std::string_view name, int axes, size_t integer_bytes) const;
 
   const SamebitsCall& call_;
 };

@@ -27,6 +27,7 @@ void add_machine_functions(SamebitsTarget& target) {
   target.launch_graph = [](void* graph, SamebitsReport* report) {
     return conclude(emulator::replay(*static_cast<emulator::Graph*>(graph)), *report);
   };
+  target.graph_launches = [](void* graph) { return static_cast<emulator::Graph*>(graph)->size(); };
   target.destroy_graph = [](void* graph) { delete static_cast<emulator::Graph*>(graph); };
 }
 

@@ -16,6 +16,7 @@ constexpr bool kProbed = false;
 const std::vector<Adapter>& adapters() {
   static const std::vector<Adapter> all = {
       topk_adapter(),
+      recurrent_adapter(),
   };
   return all;
 }
@@ -32,6 +33,23 @@ const char* take_probes() {
   return names.c_str();
 }
 
+std::vector<std::string> probes_of(const Adapter& adapter, const std::string& op,
+                                   std::span<const NamedDevice> devices) {
+  std::vector<std::string> names;
+  for (const simt::Probe& probe : adapter.probes) {
+    const auto reaches = [&](const NamedDevice& named) {
+      return probe.reachable == nullptr || probe.reachable(named.device);
+    };
+    const bool is_listed =
+        fmt::format(" {} ", probe.operators).find(" " + op + " ") != std::string::npos;
+    if (kProbed && (probe.operators.empty() || is_listed) &&
+        std::ranges::any_of(devices, reaches)) {
+      names.emplace_back(probe.name);
+    }
+  }
+  return names;
+}
+
 std::string make_contract() {
   Contract contract;
   const std::vector<NamedDevice> devices = describe_machine(contract);
@@ -39,14 +57,8 @@ std::string make_contract() {
   for (const Adapter& adapter : adapters()) {
     const RawJson takes = {adapter.takes(devices)};
     for (const std::string& op : adapter.operators) {
-      contract.operators.push_back({op, all_of<Property>(), takes});
-    }
-    for (const simt::Probe& probe : adapter.probes) {
-      const auto reaches = [&](const NamedDevice& named) {
-        return probe.reachable == nullptr || probe.reachable(named.device);
-      };
-      if (kProbed && std::ranges::any_of(devices, reaches))
-        contract.probes.emplace_back(probe.name);
+      contract.operators.push_back(
+          {op, all_of<Property>(), takes, probes_of(adapter, op, devices)});
     }
   }
   // Searching the plans for their edges is no coverage.
@@ -63,7 +75,8 @@ template <auto kFunction>
 int dispatch(const SamebitsCall* call, SamebitsReport* report) {
   try {
     for (const Adapter& adapter : adapters()) {
-      if (!contains(adapter.operators, call->op)) continue;
+      if (!contains(adapter.operators, call->op) && !contains(adapter.other_calls, call->op))
+        continue;
       return conclude((adapter.*kFunction)(CallReader(*call), *report), *report);
     }
     throw InputError("there is no operator {}", call->op);

@@ -47,13 +47,6 @@ TopkPrefillParams prefill_params(const CallReader& call) {
   return params;
 }
 
-void report_plan(const TopkPlan& planned, SamebitsReport& report) {
-  set_text(report.kernel, planned.kernel);
-  set_text(report.message, planned.reason);
-  report.workspace_bytes = planned.workspace_bytes;
-  report.fallback = planned.fallback ? 1 : 0;
-}
-
 Status plan_call(const CallReader& call, SamebitsReport& report) {
   const auto params = shared_params<TopkDecodeParams>(call);
   Device device;

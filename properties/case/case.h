@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <span>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,14 +43,25 @@ struct Header {
 /// Refuses other versions before it reads anything else.
 void describe(Fields& fields, Header& header);
 
+/// What is wrong with a case whose fields are each in range.
+struct Problem {
+  std::string field;
+  std::string complaint;
+};
+
+/// The bytes that any kernel must move.
+struct Traffic {
+  size_t read = 0;
+  size_t written = 0;
+};
+
 /// A case's first step, ready to be timed.
 class Workload {
  public:
   virtual ~Workload() = default;
   /// Starts the call on stream 0.
   virtual void enqueue() = 0;
-  /// The memory that any kernel must read, as if it lay in one piece.
-  [[nodiscard]] virtual std::span<const std::byte> input() const = 0;
+  [[nodiscard]] virtual Traffic traffic() const = 0;
   /// Fails the trial if the last call's result is wrong.
   virtual void verify() = 0;
 };
@@ -68,7 +79,7 @@ class Case {
   virtual void save(const std::filesystem::path& path) const = 0;
 
   [[nodiscard]] virtual int64_t work(const Budget& budget) const = 0;
-  /// The same inputs in a smaller batch, or null if the case fits or cannot be cut down.
+  /// The same kind of inputs at a smaller size, or null if the case fits or cannot be cut down.
   [[nodiscard]] virtual CasePtr scaled_to(const Contract& contract) const = 0;
   /// Valid cases that are each simpler in one way, the boldest first.
   [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;

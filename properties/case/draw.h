@@ -9,6 +9,8 @@
 #include <initializer_list>
 #include <vector>
 
+#include "properties/memory/view.h"
+
 namespace samebits::harness::draw {
 
 /// Both ends are included.
@@ -44,6 +46,17 @@ inline uint32_t seed() { return between<uint32_t>(0, 999'999); }
 inline float finite_float() {
   const auto magnitude = std::bit_cast<float>(between<uint32_t>(0, 0x7F7FFFFF));
   return one_in(2) ? magnitude : -magnitude;
+}
+
+/// Seldom aligned.
+inline View view() {
+  View view = {.offset = one_of({0, 1, between(0, 67)}),
+               .row_gap = one_of({0, 1, between(0, 300), 256}),
+               .column_stride = one_in(5) ? between(2, 3) : 1,
+               .reversed = one_in(8),
+               .transposed = one_in(16)};
+  if (view.transposed) view.row_gap %= 2;
+  return view;
 }
 
 }  // namespace samebits::harness::draw

@@ -1,6 +1,7 @@
 // The one place that lists operator families.
 #include "properties/case/case.h"
 #include "properties/errors.h"
+#include "properties/recurrent/family.h"
 #include "properties/topk/family.h"
 
 namespace samebits::harness {
@@ -8,6 +9,7 @@ namespace samebits::harness {
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
       topk::family(),
+      recurrent::family(),
   };
   return all;
 }

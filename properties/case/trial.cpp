@@ -101,7 +101,7 @@ Graph Trial::capture(const std::function<void()>& calls) {
 
 void Trial::launch(const Graph& graph) {
   hand_over();
-  graph(space().stream(0));
+  graph.launch(space().stream(0));
 }
 
 Verdict Trial::verdict() && { return std::move(verdict_); }

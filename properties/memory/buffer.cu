@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "numerics/portable.h"
+#include "properties/memory/elements.h"
 #include "properties/memory/policy.h"
 
 namespace samebits::harness {
@@ -13,31 +13,6 @@ namespace {
 
 constexpr int64_t kGuardBytes = 1024;
 constexpr int64_t kMaxWatchedGap = 1 << 16;
-
-/// Moves one element between a strided matrix and a packed copy of it.
-struct Transfer {
-  Matrix<int32_t> strided;
-  int32_t* packed;
-  bool into_strided;
-
-  SB_PORTABLE void operator()(int64_t index) const {
-    int32_t& element = strided.data[index / strided.columns * strided.row_stride +
-                                    index % strided.columns * strided.column_stride];
-    if (into_strided) {
-      element = packed[index];
-    } else {
-      packed[index] = element;
-    }
-  }
-};
-
-void transfer(const Space& space, const Tensor& matrix, const Allocation& packed,
-              bool into_strided) {
-  const Matrix<int32_t> strided = {static_cast<int32_t*>(matrix.data), matrix.shape[0],
-                                   matrix.shape[1], matrix.strides[0], matrix.strides[1]};
-  for_each_index(space, strided.rows * strided.columns,
-                 Transfer{strided, reinterpret_cast<int32_t*>(packed.get()), into_strided});
-}
 
 }  // namespace
 
@@ -81,17 +56,13 @@ void Buffer::poison(uint8_t byte) {
 }
 
 void Buffer::write(std::span<const int32_t> values) {
-  transfer(*space_, matrix_, space_->upload(values), true);
+  write_lines(*space_, matrix_, first_lines(matrix_.shape[0]),
+              {reinterpret_cast<const uint32_t*>(values.data()), values.size()});
 }
 
 std::vector<int32_t> Buffer::read() const {
-  std::vector<int32_t> values(matrix_.shape[0] * matrix_.shape[1]);
-  if (values.empty()) return values;
-  const size_t bytes = values.size() * sizeof(int32_t);
-  const Allocation packed = space_->allocate(bytes);
-  transfer(*space_, matrix_, packed, false);
-  space_->copy(values.data(), packed.get(), bytes);
-  return values;
+  const Words words = read_lines(*space_, matrix_, first_lines(matrix_.shape[0]));
+  return {words.begin(), words.end()};
 }
 
 Allocation Buffer::snapshot() const {

@@ -71,12 +71,14 @@ Graph capture_cuda_graph(Stream stream, const std::function<void()>& enqueue) {
     throw;
   }
   cuda_check(cudaStreamEndCapture(stream, &graph));
+  size_t nodes = 0;
+  cudaGraphGetNodes(graph, nullptr, &nodes);
   cudaGraphExec_t ready = nullptr;
   const cudaError_t error = cudaGraphInstantiate(&ready, graph, 0);
   cudaGraphDestroy(graph);
   cuda_check(error);
   const std::shared_ptr<CUgraphExec_st> owned(ready, cudaGraphExecDestroy);
-  return [owned](Stream on) { cuda_check(cudaGraphLaunch(owned.get(), on)); };
+  return {[owned](Stream on) { cuda_check(cudaGraphLaunch(owned.get(), on)); }, nodes};
 }
 
 }  // namespace samebits::harness

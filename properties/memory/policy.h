@@ -13,11 +13,12 @@
 
 namespace samebits::harness {
 
+/// On a GPU it may return before it is done. The harness's own work is all on one stream.
 template <class Algorithm>
 auto with_policy([[maybe_unused]] const Space& space, Algorithm algorithm) {
 #ifdef __CUDACC__
   try {
-    if (space.is_cuda()) return algorithm(thrust::device);
+    if (space.is_cuda()) return algorithm(thrust::cuda::par_nosync);
   } catch (const thrust::system_error& error) {
     throw_device_fault(error.what());
   }

@@ -12,8 +12,11 @@ namespace samebits::harness {
 /// Aligned to 256 bytes.
 using Allocation = std::shared_ptr<std::byte>;
 
-/// Replays recorded calls on a stream.
-using Graph = std::function<void(Stream)>;
+/// Recorded calls.
+struct Graph {
+  std::function<void(Stream)> launch;
+  size_t nodes = 0;  ///< Kernels, copies and fills.
+};
 
 /// An error that the device reports is thrown as a DeviceFault.
 class Space {

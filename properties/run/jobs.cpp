@@ -31,7 +31,7 @@ JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOp
   std::vector<Job> fixed = std::move(corpus);
   for (Job& job : fixed) {
     const CasePtr scaled = job.subject->scaled_to(contract);
-    job.group = scaled ? "from the corpus in smaller batches" : "from the corpus";
+    job.group = scaled ? "from the corpus at smaller sizes" : "from the corpus";
     if (scaled) job.subject = scaled;
   }
   std::vector<rc::Gen<CasePtr>> generators;
@@ -49,7 +49,8 @@ JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOp
   return [fixed = std::move(fixed), generators, options](size_t index) -> std::optional<Job> {
     if (index < fixed.size()) return fixed[index];
     const size_t number = index - fixed.size();
-    if (generators.empty() || number >= options.generated.value_or(SIZE_MAX)) return std::nullopt;
+    if (generators.empty() || number / generators.size() >= options.generated.value_or(SIZE_MAX))
+      return std::nullopt;
     const rc::Random random(rc::Random::Key{options.seed, number, 0, 0});
     return Job{generators[number % generators.size()](random).value(),
                fmt::format("generated with seed {}", options.seed)};

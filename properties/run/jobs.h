@@ -20,7 +20,7 @@ JobSource jobs_from(std::vector<Job> jobs);
 struct SuiteOptions {
   std::vector<std::string> ops;  ///< Empty for all that the target has.
   uint32_t seed = 0;
-  std::optional<size_t> generated;  ///< Nothing for no end.
+  std::optional<size_t> generated;  ///< For each operator. Nothing for no end.
 };
 
 /// The corpus, cut to the target's budget; then the plan's edges; then generated cases.

@@ -65,6 +65,7 @@ class Runner {
 
   Pass run(Worker& first) && {
     pass_.contract = first.contract();
+    pass_.probes = pass_.contract.probes(options_.ops);
     std::vector<std::future<void>> others;
     for (int lane = 1; lane < options_.workers; ++lane) {
       others.push_back(std::async(std::launch::async, [&, lane] {
@@ -181,8 +182,8 @@ void Pass::count(const Job& job, const Verdict& verdict) {
 }
 
 std::vector<std::string> Pass::probes_missed() const {
-  std::vector<std::string> missed = contract.probes;
-  std::erase_if(missed, [&](const std::string& probe) { return probes_hit.contains(probe); });
+  std::vector<std::string> missed;
+  std::ranges::set_difference(probes, probes_hit, std::back_inserter(missed));
   return missed;
 }
 

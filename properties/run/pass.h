@@ -38,7 +38,8 @@ struct Finding {
 };
 
 struct PassOptions {
-  std::vector<Property> properties = {};  ///< Empty for all.
+  std::vector<Property> properties = {};  ///< Empty for all, as is the next.
+  std::vector<std::string> ops = {};
   std::optional<double> seconds = {};
   int workers = 1;
   bool until_covered = false;  ///< Ends the pass once no probe is left to hit.
@@ -58,6 +59,7 @@ struct Pass {
   std::map<std::string, int> skipped;  ///< By reason.
   std::map<std::pair<std::string, Property>, int> checked;
   std::set<std::string> kernels;
+  std::set<std::string> probes;  ///< Those of the chosen operators.
   std::set<std::string> probes_hit;
   std::vector<Finding> findings;
   std::string cut_short;  ///< Why the pass ended early, if it did.

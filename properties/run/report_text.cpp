@@ -38,7 +38,7 @@ std::string checked_text(const Pass& pass) {
 
 std::string probes_text(const Pass& pass) {
   const std::vector<std::string> missed = pass.probes_missed();
-  const size_t all = pass.contract.probes.size();
+  const size_t all = pass.probes.size();
   if (all == 0) return "";
   return fmt::format("{} of {} hit{}{}", all - missed.size(), all,
                      missed.empty() ? "" : "; missed ", fmt::join(missed, ", "));

@@ -14,6 +14,8 @@
 namespace samebits::harness {
 
 inline constexpr DLDataType kInt32 = {kDLInt, 32, 1};
+inline constexpr DLDataType kInt64 = {kDLInt, 64, 1};
+inline constexpr DLDataType kUint8 = {kDLUInt, 8, 1};
 
 constexpr DLDataType dlpack_type(DType dtype) {
   const auto code = static_cast<uint8_t>(dtype == DType::kBF16 ? kDLBfloat : kDLFloat);
@@ -31,7 +33,7 @@ struct Tensor {
 struct Arguments {
   std::string op;
   std::map<std::string, Tensor> tensors;
-  std::map<std::string, std::variant<int64_t, std::string>> options;
+  std::map<std::string, std::variant<int64_t, double, std::string>> options;
   Workspace workspace;
 };
 

@@ -11,6 +11,7 @@ void describe(Fields& fields, OperatorContract& op) {
   fields.required("name", op.name);
   fields.optional("properties", op.properties);
   fields.optional("takes", op.takes);
+  fields.optional("probes", op.probes);
 }
 
 void describe(Fields& fields, Contract& contract) {
@@ -20,11 +21,19 @@ void describe(Fields& fields, Contract& contract) {
   fields.required("device", contract.device);
   fields.optional("budget", contract.budget);
   fields.optional("profiles", contract.profiles);
-  fields.optional("probes", contract.probes);
+
   fields.required("operators", contract.operators);
   if (fields.reading() && contract.budget.work == 0) {
     contract.budget.work = contract.device == DeviceKind::kCuda ? 1 << 27 : 1 << 19;
   }
+}
+
+std::set<std::string> Contract::probes(const std::vector<std::string>& ops) const {
+  std::set<std::string> names;
+  for (const OperatorContract& op : operators) {
+    if (ops.empty() || contains(ops, op.name)) names.insert(op.probes.begin(), op.probes.end());
+  }
+  return names;
 }
 
 const OperatorContract* Contract::find(std::string_view op) const {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,7 +33,8 @@ struct Budget {
 struct OperatorContract {
   std::string name;
   std::vector<Property> properties = {Property::kLive, Property::kAccuracy, Property::kFrame};
-  RawJson takes = {"{}"};  ///< The operator's family reads this.
+  RawJson takes = {"{}"};                ///< The operator's family reads this.
+  std::vector<std::string> probes = {};  ///< Those that its calls can hit.
 };
 
 struct Contract {
@@ -41,11 +43,12 @@ struct Contract {
   DeviceKind device = DeviceKind::kCpu;
   Budget budget;
   std::vector<std::string> profiles;
-  std::vector<std::string> probes;
   std::vector<OperatorContract> operators;
 
   /// Null if the target lacks the operator.
   [[nodiscard]] const OperatorContract* find(std::string_view op) const;
+  /// Of `ops`, or of all operators if it is empty.
+  [[nodiscard]] std::set<std::string> probes(const std::vector<std::string>& ops = {}) const;
 };
 
 void describe(Fields& fields, Contract& contract);

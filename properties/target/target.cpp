@@ -58,8 +58,10 @@ Report Target::call(decltype(SamebitsTarget::run) function, Arguments arguments,
   for (const auto& [name, value] : arguments.options) {
     if (const auto* text = std::get_if<std::string>(&value)) {
       options.push_back({name.c_str(), text->c_str(), 0});
+    } else if (const auto* whole = std::get_if<int64_t>(&value)) {
+      options.push_back({name.c_str(), nullptr, static_cast<double>(*whole)});
     } else {
-      options.push_back({name.c_str(), nullptr, std::get<int64_t>(value)});
+      options.push_back({name.c_str(), nullptr, std::get<double>(value)});
     }
   }
   const SamebitsCall raw_call = {arguments.op.c_str(),     tensors.data(),           tensors.size(),
@@ -91,11 +93,12 @@ Graph Target::capture(Stream stream, const std::function<void()>& enqueue) const
     throw;
   }
   const std::shared_ptr<void> graph(table_->end_capture(), table_->destroy_graph);
-  return [this, graph](Stream /*stream*/) {
+  const auto launch = [this, graph](Stream /*stream*/) {
     SamebitsReport raw{};
     const int code = table_->launch_graph(graph.get(), &raw);
     if (code != SAMEBITS_OK) throw DeviceFault("{}", to_report(code, raw).message);
   };
+  return {launch, table_->graph_launches != nullptr ? table_->graph_launches(graph.get()) : 0};
 }
 
 void Target::set_machine(const std::string& profile, uint64_t seed) const {

@@ -18,20 +18,14 @@ class TopkWorkload final : public Workload {
 
   void enqueue() override { report_ = subject_.trial().enqueue(call_.arguments()); }
 
-  [[nodiscard]] std::span<const std::byte> input() const override {
-    const Tensor& logits = call_.arguments().tensors.at("logits");
+  [[nodiscard]] Traffic traffic() const override {
     size_t scores = 0;
     const std::vector<Batch> batches = batches_of(spec_);
     for (const Row& row : batches[0].rows) {
       const int length = length_of(spec_, row);
       if (length > spec_.geometry.k) scores += length;
     }
-    // The lowest address is a corner of the matrix.
-    int64_t lowest = 0;
-    for (const int axis : {0, 1})
-      lowest += std::min<int64_t>(0, (logits.shape[axis] - 1) * logits.strides[axis]);
-    const int size = logits.dtype.bits / 8;
-    return {static_cast<const std::byte*>(logits.data) + lowest * size, scores * size};
+    return {scores * size_of(spec_.geometry.dtype)};
   }
 
   void verify() override { expect_a_top_k(subject_, subject_.enter(0), {call_.result(), report_}); }

@@ -1,9 +1,9 @@
 // What a call may write, what it may read, and where its tensors may lie.
 #include <fmt/core.h>
 
-#include <map>
 #include <utility>
 
+#include "properties/case/frame.h"
 #include "properties/topk/checks.h"
 
 namespace samebits::harness::topk {
@@ -12,20 +12,11 @@ bool check_frame(Subject& subject) {
   Trial& trial = subject.trial();
   for (int step = 0; step < subject.steps(); ++step) {
     Call call = subject.prepare(subject.enter(step), subject.setup());
-    std::map<std::string, Allocation> before;
-    for (const auto& [name, buffer] : call.buffers()) before[name] = buffer.snapshot();
+    const Snapshots before = snapshots_of(call.buffers());
     trial.enqueue(call.arguments());
     trial.wait();
     call.undo_writes();
-    for (const auto& [name, buffer] : call.buffers()) {
-      const auto change = buffer.first_change_since(before[name]);
-      if (!change) continue;
-      trial.fail(
-          {.kind = fmt::format("a byte that the call does not own changed in or near {}", name),
-           .element = fmt::format("byte {} from the first element of {}", change->offset, name),
-           .expected = fmt::format("{:#04x}", change->before),
-           .actual = fmt::format("{:#04x}", change->after)});
-    }
+    expect_unchanged(trial, call.buffers(), before);
   }
   return true;
 }

@@ -41,16 +41,7 @@ int draw_length(int longest, int k) {
   return std::min(length, longest);
 }
 
-View draw_view() {
-  if (one_in(2)) return {};
-  View view = {.offset = one_of({0, 1, between(0, 67)}),
-               .row_gap = one_of({0, 1, between(0, 300), 256}),
-               .column_stride = one_in(5) ? between(2, 3) : 1,
-               .reversed = one_in(8),
-               .transposed = one_in(16)};
-  if (view.transposed) view.row_gap %= 2;
-  return view;
-}
+View draw_view() { return one_in(2) ? View{} : draw::view(); }
 
 /// Moves the last row of the largest step just past 2^31 or 2^32 elements.
 void spread_far(Spec& spec) {

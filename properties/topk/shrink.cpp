@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "properties/case/candidates.h"
 #include "properties/topk/batch.h"
 
 namespace samebits::harness::topk {
@@ -12,9 +13,9 @@ namespace {
 /// recorded batch linear in its size.
 constexpr int kFewRequests = 16;
 
-class Shrinker {
+class Shrinker : Candidates<Spec> {
  public:
-  explicit Shrinker(const Spec& spec) : spec_(spec), json_(spec_json(spec, false)) {}
+  explicit Shrinker(const Spec& spec) : Candidates(spec) {}
 
   std::vector<Spec> run() && {
     shrink_steps();
@@ -25,38 +26,21 @@ class Shrinker {
     for_each_request(&Shrinker::shrink_length);
     shrink_number([](Spec& spec) -> int& { return spec.geometry.k; }, 1);
     for_each_request(&Shrinker::shrink_values);
-    return std::move(found_);
+    return std::move(*this).found();
   }
 
  private:
-  void offer(const std::function<void(Spec&)>& change) {
-    Spec changed = spec_;
-    change(changed);
-    if (!problem_with(changed) && spec_json(changed, false) != json_)
-      found_.push_back(std::move(changed));
-  }
-
   void offer_for(size_t id, const std::function<void(Request&)>& change) {
     offer([&](Spec& spec) { change(spec.requests[id]); });
   }
 
-  /// Offers `goal`, then halfway to it, and so on down to one step from the present value.
-  void shrink_number(const std::function<int&(Spec&)>& field, int goal) {
-    Spec probe = spec_;
-    const int64_t value = field(probe);
-    for (int64_t distance = value - goal; distance != 0;
-         distance = distance / 2 == 0 ? 0 : distance - distance / 2) {
-      offer([&](Spec& spec) { field(spec) = static_cast<int>(value - distance); });
-    }
-  }
-
   void for_each_request(void (Shrinker::*shrink)(size_t)) {
-    if (spec_.requests.size() > kFewRequests) return;
-    for (size_t id = 0; id < spec_.requests.size(); ++id) (this->*shrink)(id);
+    if (spec().requests.size() > kFewRequests) return;
+    for (size_t id = 0; id < spec().requests.size(); ++id) (this->*shrink)(id);
   }
 
   void shrink_steps() {
-    for (size_t index = 0; index < spec_.steps.size(); ++index) {
+    for (size_t index = 0; index < spec().steps.size(); ++index) {
       // A dropped step's advance is kept, so that the later steps see the same rows.
       const auto fold_advance = [index](Spec& spec) {
         Step& step = spec.steps[index];
@@ -86,7 +70,7 @@ class Shrinker {
   }
 
   void drop_requests() {
-    const auto count = static_cast<int>(spec_.requests.size());
+    const auto count = static_cast<int>(spec().requests.size());
     for (int parts = 2; parts <= kFewRequests && parts < 2 * count; parts *= 2) {
       const int size = (count + parts - 1) / parts;
       for (int first = 0; first < count; first += size) {
@@ -97,7 +81,7 @@ class Shrinker {
 
   /// Drops copies and tokens from either end. The rows that stay keep their scores.
   void shrink_rows(size_t id) {
-    const Request& old = spec_.requests[id];
+    const Request& old = spec().requests[id];
     for (int fewer = old.copies - 1; fewer > 0; fewer /= 2) {
       offer_for(id, [&](Request& request) { request.copies -= fewer; });
       offer_for(id, [&](Request& request) {
@@ -140,7 +124,7 @@ class Shrinker {
   }
 
   void shrink_geometry() {
-    const int next_n = spec_.geometry.next_n;
+    const int next_n = spec().geometry.next_n;
     for (int draft = 0; draft < next_n && next_n > 1; ++draft) {
       offer([&](Spec& spec) {
         spec.geometry.next_n = 1;
@@ -155,7 +139,7 @@ class Shrinker {
       for (Request& request : spec.requests) request.length /= spec.geometry.compress_ratio;
       spec.geometry.compress_ratio = 1;
     });
-    if (!spec_.recording) offer([](Spec& spec) { spec.geometry.dtype = DType::kF32; });
+    if (!spec().recording) offer([](Spec& spec) { spec.geometry.dtype = DType::kF32; });
     offer([](Spec& spec) {
       int64_t used = 0;
       for (const Request& request : spec.requests) {
@@ -165,7 +149,7 @@ class Shrinker {
       spec.geometry.width = static_cast<int>(std::min<int64_t>(spec.geometry.width, used));
     });
     // Many faults need a length just above K, so neither can fall alone.
-    for (int share = 2; share <= 16 && spec_.geometry.k >= share; share *= 2) {
+    for (int share = 2; share <= 16 && spec().geometry.k >= share; share *= 2) {
       offer([&](Spec& spec) {
         const int fewer = spec.geometry.k / share;
         spec.geometry.k -= fewer;
@@ -183,7 +167,7 @@ class Shrinker {
   }
 
   void shrink_pattern(const std::function<Values&(Spec&)>& field) {
-    Spec probe = spec_;
+    Spec probe = spec();
     const Values old = field(probe);
     for (const Pattern simpler : {Pattern::kConstant, Pattern::kRamp, Pattern::kNormal}) {
       if (simpler <= old.pattern) offer([&](Spec& spec) { field(spec) = {simpler}; });
@@ -193,7 +177,7 @@ class Shrinker {
   }
 
   void shrink_values(size_t id) {
-    const Request& old = spec_.requests[id];
+    const Request& old = spec().requests[id];
     offer_for(id, [](Request& request) { request.hints = {}; });
     if (old.hints.pattern > HintPattern::kConstant) {
       offer_for(id, [](Request& request) { request.hints = {HintPattern::kConstant}; });
@@ -211,10 +195,6 @@ class Shrinker {
     }
     shrink_pattern([id](Spec& spec) -> Values& { return spec.requests[id].scores; });
   }
-
-  const Spec& spec_;
-  std::string json_;
-  std::vector<Spec> found_;
 };
 
 }  // namespace

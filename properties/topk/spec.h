@@ -124,11 +124,6 @@ struct Spec {
   [[nodiscard]] int64_t work(const Budget& budget) const;
 };
 
-struct Problem {
-  std::string field;
-  std::string complaint;
-};
-
 /// What is wrong with a spec whose fields are each in range.
 std::optional<Problem> problem_with(const Spec& spec);
 

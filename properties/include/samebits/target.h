@@ -36,7 +36,7 @@ struct SamebitsTensor {
 struct SamebitsOption {
   const char* name;
   const char* text;
-  int64_t number;
+  double number;
 };
 
 struct SamebitsCall {
@@ -80,6 +80,7 @@ struct SamebitsTarget {
   void* (*end_capture)(void);
   int (*launch_graph)(void* graph, struct SamebitsReport* report);
   void (*destroy_graph)(void* graph);
+  size_t (*graph_launches)(void* graph);
 };
 
 __attribute__((visibility("default"))) const struct SamebitsTarget* samebits_target(void);

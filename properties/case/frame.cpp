@@ -1,0 +1,26 @@
+#include "properties/case/frame.h"
+
+#include <fmt/core.h>
+
+namespace samebits::harness {
+
+Snapshots snapshots_of(const std::map<std::string, Buffer>& buffers) {
+  Snapshots snapshots;
+  for (const auto& [name, buffer] : buffers) snapshots[name] = buffer.snapshot();
+  return snapshots;
+}
+
+void expect_unchanged(const Trial& trial, const std::map<std::string, Buffer>& buffers,
+                      const Snapshots& before) {
+  for (const auto& [name, buffer] : buffers) {
+    const auto change = buffer.first_change_since(before.at(name));
+    if (!change) continue;
+    trial.fail(
+        {.kind = fmt::format("a byte that the call does not own changed in or near {}", name),
+         .element = fmt::format("byte {} from the first element of {}", change->offset, name),
+         .expected = fmt::format("{:#04x}", change->before),
+         .actual = fmt::format("{:#04x}", change->after)});
+  }
+}
+
+}  // namespace samebits::harness

@@ -1,0 +1,143 @@
+#include "properties/recurrent/benchmarks.h"
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <numeric>
+
+#include "properties/recurrent/checks.h"
+
+namespace samebits::harness::recurrent {
+namespace {
+
+Setup shuffled(Setup setup) {
+  setup.slot_shuffle = 1;
+  return setup;
+}
+
+class RecurrentWorkload final : public Workload {
+ public:
+  RecurrentWorkload(Spec spec, Trial& trial)
+      : spec_(std::move(spec)),
+        subject_(spec_, trial),
+        engine_(trial, spec_, subject_.history(), shuffled(subject_.own_setup())) {
+    engine_.load(call());
+  }
+
+  void enqueue() override { subject_.trial().enqueue(engine_.arguments(call())); }
+
+  [[nodiscard]] Traffic traffic() const override {
+    const auto state =
+        static_cast<size_t>(spec_.state_size() * size_of(spec_.geometry.state_dtype) +
+                            (spec_.has_conv() ? spec_.in_channels() * (spec_.geometry.width - 1) *
+                                                    size_of(spec_.conv_state_dtype())
+                                              : 0));
+    Traffic traffic = {0, static_cast<size_t>(call().tokens * spec_.out_channels() * 2)};
+    for (const Operand& operand : operands_of(spec_)) {
+      const int64_t elements =
+          std::reduce(operand.shape.begin(), operand.shape.end(), int64_t{1}, std::multiplies());
+      traffic.read +=
+          elements * size_of(operand.dtype) * (operand.is_per_token() ? call().tokens : 1);
+    }
+    for (const ScheduledRow& row : call().rows) {
+      if (row.turn.request < 0) continue;
+      traffic.read += row.has_state ? state : 0;
+      traffic.written += state * (row.snapshot_slots.size() + (row.write_slot >= 0 ? 1 : 0));
+    }
+    return traffic;
+  }
+
+  /// The timed calls have moved the states on, so this makes one more, and judges two of its rows.
+  void verify() override {
+    engine_.load(call());
+    std::vector<int> rows = {0};
+    if (call().rows.size() > 1) rows.push_back(static_cast<int>(call().rows.size()) - 1);
+    Trace trace = {engine_.schedule().owners, engine_.start_traces(call(), rows, true),
+                   engine_.parameters()};
+    subject_.call(engine_, call());
+    engine_.finish_traces(trace.rows);
+    const auto& promised = subject_.trial().target().contract().find(spec_.header.op)->properties;
+    (contains(promised, Property::kOracle) ? check_oracle : check_accuracy)(subject_, trace);
+  }
+
+ private:
+  [[nodiscard]] const Call& call() const { return engine_.schedule().calls.front(); }
+
+  Spec spec_;
+  Subject subject_;
+  Engine engine_;
+};
+
+class Shapes {
+ public:
+  explicit Shapes(const std::string& op) {
+    usual_.header.op = op;
+    usual_.geometry = {.heads = 32, .groups = 16, .value_dim = 128};
+    if (usual_.is_mamba2()) usual_.geometry = {.heads = 128, .groups = 8, .value_dim = 64};
+    if (usual_.op() == Op::kConv1d) usual_.geometry.heads = 64;
+    usual_.requests = {{.resumed = true}};
+  }
+
+  /// The reference lasts until the next is added.
+  Spec& add(int rows, int tokens, const std::string& how = "") {
+    Spec& spec = specs_.emplace_back(usual_);
+    spec.header.note = fmt::format("{}x{}{}{}", rows, tokens, how.empty() ? "" : " ", how);
+    spec.requests[0].copies = rows;
+    spec.steps = {{{{0, tokens > 1 ? RowKind::kPrefill : RowKind::kDecode, tokens}}}};
+    return spec;
+  }
+
+  void add_scans() {
+    for (const int rows : {1, 8, 64, 256}) add(rows, 1);
+    for (const int rows : {1, 8, 64})
+      add(rows, 1, "bf16 state").geometry.state_dtype = DType::kBF16;
+    Spec& verify = add(64, 4, "verify");
+    verify.steps[0].rows[0].kind = RowKind::kVerify;
+    verify.serving.speculation = Speculation::kCommit;
+    add(1, usual_.is_gdn() ? 10240 : 8192);
+    add(8, 1024);
+    Spec& mixed = add(63, 1, "and 1x2048");
+    mixed.requests.push_back({.seed = 100});
+    mixed.steps[0].rows.push_back({1, RowKind::kPrefill, 2048});
+    // Geometries that nothing was tuned on.
+    const Geometry other =
+        usual_.is_gdn() ? Geometry{.heads = 30, .groups = 30, .value_dim = 192, .key_dim = 96}
+                        : Geometry{.heads = 96, .groups = 8, .value_dim = 80};
+    add(37, 1, usual_.is_gdn() ? "Olmo Hybrid" : "Nemotron 3 Nano 4B").geometry = other;
+    Spec& shard = add(37, 1, "at TP 8");
+    shard.geometry.heads /= 8;
+    shard.geometry.groups /= 8;
+  }
+
+  std::vector<Spec> all() && {
+    if (usual_.has_scan() && !usual_.is_layer()) {
+      add_scans();
+      return std::move(specs_);
+    }
+    for (const int rows : {1, 64}) add(rows, 1);
+    add(1, usual_.is_layer() ? 2048 : 8192);
+    if (usual_.op() == Op::kConv1d) add(32, 251);
+    if (usual_.op() == Op::kGatedNorm) {
+      Spec& grouped = add(1, 8192, "gate first");
+      grouped.geometry = {.heads = 8, .value_dim = 1024};
+      grouped.options = {.gate_first = true, .shared_norm_weight = false};
+    }
+    return std::move(specs_);
+  }
+
+ private:
+  Spec usual_;
+  std::vector<Spec> specs_;
+};
+
+}  // namespace
+
+std::vector<Spec> benchmark_specs(const std::string& op) { return Shapes(op).all(); }
+
+std::unique_ptr<Workload> make_workload(const Spec& spec, Trial& trial, int variant) {
+  Spec reseeded = spec;
+  for (Request& request : reseeded.requests) request.seed += variant * kMaxRequests;
+  return std::make_unique<RecurrentWorkload>(std::move(reseeded), trial);
+}
+
+}  // namespace samebits::harness::recurrent

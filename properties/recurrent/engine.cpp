@@ -1,0 +1,287 @@
+#include "properties/recurrent/engine.h"
+
+#include <algorithm>
+#include <set>
+
+#include "properties/recurrent/values.h"
+
+namespace samebits::harness::recurrent {
+namespace {
+
+void append_tokens(const ScheduledRow& row, std::vector<int>& lines) {
+  for (int token = 0; token < row.turn.tokens; ++token) lines.push_back(row.begin + token);
+}
+
+/// Cuts `words` into pieces of `counts` lines each.
+std::vector<Words> cut_up(const Words& words, size_t lines, const std::vector<int>& counts) {
+  const auto line_size = static_cast<ptrdiff_t>(lines == 0 ? 0 : words.size() / lines);
+  std::vector<Words> pieces;
+  auto next = words.begin();
+  for (const int count : counts) {
+    pieces.emplace_back(next, next + count * line_size);
+    next += count * line_size;
+  }
+  return pieces;
+}
+
+/// `history` columns from `offset` on, of a slot of [channels, columns].
+Words window_in(const Words& slot, size_t columns, size_t offset, size_t history) {
+  Words window;
+  for (size_t first = offset; first < slot.size(); first += columns) {
+    window.insert(window.end(), &slot[first], &slot[first] + history);
+  }
+  return window;
+}
+
+}  // namespace
+
+Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Setup& setup)
+    : trial_(trial),
+      spec_(spec),
+      setup_(setup),
+      schedule_(schedule_of(spec, history, setup.slot_shuffle)),
+      storage_(trial.space(), spec, setup.layout, schedule_, setup.poison),
+      operands_(operands_of(spec)) {
+  set_options();
+  fill_parameters();
+  const auto plan = trial.plan(arguments(schedule_.padded(schedule_.calls.front())));
+  if (plan && plan->workspace_bytes > 0)
+    shared_.workspace = storage_.add_workspace(plan->workspace_bytes);
+}
+
+void Engine::set_options() {
+  const Options& options = spec_.options;
+  const auto set = [&](const char* name, bool applies, auto value) {
+    if (applies) shared_.options[name] = value;
+  };
+  const auto flag = [](bool value) { return int64_t{value ? 1 : 0}; };
+  shared_.op = spec_.header.op;
+  set("pad_slot", spec_.has_batch(), int64_t{schedule_.pad_slot});
+  set("longest_row", spec_.has_batch(), int64_t{setup_.longest_row});
+  set("silu", spec_.has_conv(), flag(options.silu));
+  set("numerics", spec_.has_scan(), std::string(name_of(options.numerics)));
+  set("l2_norm", spec_.is_gdn(), flag(options.l2_norm));
+  set("double_beta", spec_.is_gdn(), flag(options.double_beta));
+  set("scale", spec_.is_gdn() && options.scale != 0, options.scale);
+  set("softplus", spec_.is_mamba2(), flag(!options.prepared_gates));
+  set("dt_min", spec_.is_mamba2() && options.dt_min != -Options::kNoLimit, options.dt_min);
+  set("dt_max", spec_.is_mamba2() && options.dt_max != Options::kNoLimit, options.dt_max);
+  set("gate_first", spec_.has_norm(), flag(spec_.gates_first()));
+  set("epsilon", spec_.has_norm(), double{spec_.norm_epsilon()});
+}
+
+void Engine::fill_parameters() {
+  const std::array source = {Source{.seed = spec_.weights.seed}};
+  for (const Operand& operand : operands_) {
+    if (operand.is_per_token()) continue;
+    Tensor line = storage_.tensors().at(operand.name);
+    line.shape.insert(line.shape.begin(), 1);
+    line.strides.insert(line.strides.begin(), 0);
+    fill(trial_.space(), spec_, operand.role, operand.dtype, line, source);
+  }
+}
+
+void Engine::fill_tokens(const Call& call) {
+  std::vector<Source> sources;
+  for (const ScheduledRow& row : call.rows) {
+    if (row.turn.request < 0) continue;
+    const Owner& owner = schedule_.owners[row.turn.request];
+    for (int token = 0; token < row.turn.tokens; ++token) {
+      sources.push_back(
+          {row.begin + token, owner.seed, row.turn.first + token, row.turn.salt, owner.values});
+    }
+  }
+  for (const Operand& operand : operands_) {
+    if (!operand.is_per_token()) continue;
+    fill(trial_.space(), spec_, operand.role, operand.dtype, storage_.tensors().at(operand.name),
+         sources);
+  }
+}
+
+void Engine::fill_arrivals(const Call& call) {
+  std::vector<Source> states;
+  std::vector<Source> windows;
+  for (const ScheduledRow& row : call.rows) {
+    if (!row.is_arrival) continue;
+    const Owner& owner = schedule_.owners[row.turn.request];
+    Source source = {row.initial.slot, owner.seed, 0, 0, owner.values};
+    if (owner.prefix > 0) source = {row.initial.slot, static_cast<uint32_t>(owner.prefix), 0, -1};
+    states.push_back(source);
+    source.line = row.initial.conv_slot;
+    windows.push_back(source);
+  }
+  if (states.empty()) return;
+  if (spec_.has_scan()) {
+    fill(trial_.space(), spec_, Role::kState, spec_.geometry.state_dtype,
+         slots_of(storage_.tensors().at("state")), states);
+  }
+  if (spec_.has_conv()) {
+    Tensor pool = storage_.tensors().at("conv_state");
+    pool.shape[2] = spec_.geometry.width - 1;
+    fill(trial_.space(), spec_, Role::kWindow, spec_.conv_state_dtype(), pool, windows);
+  }
+}
+
+void Engine::load(const Call& call) {
+  trial_.at_step(call.step);
+  storage_.poison_call_buffers();
+  fill_tokens(call);
+  if (!spec_.has_batch()) return;
+  fill_arrivals(call);
+  for (const auto& [name, table] : tables_of(schedule_, call)) {
+    const auto found = storage_.tensors().find(name);
+    if (found == storage_.tensors().end()) continue;
+    const size_t lines = name == "offsets" ? call.offsets.size() : call.rows.size();
+    write_lines(trial_.space(), found->second, first_lines(static_cast<int64_t>(lines)),
+                table.words);
+  }
+}
+
+Arguments Engine::arguments(const Call& call) const {
+  Arguments arguments = shared_;
+  arguments.tensors = storage_.tensors();
+  for (auto& [name, tensor] : arguments.tensors) {
+    if (tensor.dtype.code == kDLInt || tensor.dtype.code == kDLUInt) {
+      tensor.shape[0] = std::ssize(call.rows) + (name == "offsets" ? 1 : 0);
+    }
+  }
+  arguments.tensors.at("out").shape[0] = call.tokens;
+  for (const Operand& operand : operands_) {
+    if (operand.is_per_token()) arguments.tensors.at(operand.name).shape[0] = call.tokens;
+  }
+  for (const char* name : {"workspace", "accepted", "slots"}) arguments.tensors.erase(name);
+  if (setup_.status) arguments.tensors["status"] = *setup_.status;
+  return arguments;
+}
+
+Arguments Engine::commit_arguments(const Arguments& call) const {
+  Arguments commit = {kCommit, {}, {{"pad_slot", call.options.at("pad_slot")}}, {}};
+  for (const char* name :
+       {"snapshot_slots", "state", "snapshots", "conv_state", "conv_snapshots", "status"}) {
+    if (call.tensors.contains(name)) commit.tensors[name] = call.tensors.at(name);
+  }
+  for (const char* name : {"accepted", "slots"}) {
+    commit.tensors[name] = storage_.tensors().at(name);
+    commit.tensors[name].shape = call.tensors.at("read_slots").shape;
+  }
+  return commit;
+}
+
+void Engine::enqueue(const Call& call, int stream) {
+  const Arguments given = arguments(call);
+  report_ = trial_.enqueue(given, stream);
+  if (schedule_.commits && spec_.has_batch()) trial_.enqueue(commit_arguments(given), stream);
+}
+
+std::vector<Words> Engine::read_tokens(const std::string& name,
+                                       const std::vector<RowTrace>& traces) const {
+  std::vector<int> lines;
+  std::vector<int> counts;
+  for (const RowTrace& trace : traces) {
+    append_tokens(trace.row, lines);
+    counts.push_back(trace.row.turn.tokens);
+  }
+  return cut_up(read_lines(trial_.space(), storage_.tensors().at(name), lines), lines.size(),
+                counts);
+}
+
+std::vector<States> Engine::read_states(const std::vector<Home>& homes) const {
+  std::vector<States> states(homes.size());
+  const auto read = [&](const char* name, bool is_second, int Home::* slot, Words States::* into) {
+    if (!storage_.tensors().contains(name)) return;
+    const Tensor& pool = storage_.tensors().at(name);
+    std::vector<int> lines;
+    std::vector<int> counts;
+    for (const Home& home : homes) {
+      counts.push_back(home.in_second_pool == is_second && home.*slot >= 0 ? 1 : 0);
+      if (counts.back() > 0) lines.push_back(home.*slot);
+    }
+    std::vector<Words> slots =
+        cut_up(read_lines(trial_.space(), slots_of(pool), lines), lines.size(), counts);
+    for (size_t index = 0; index < homes.size(); ++index) {
+      if (counts[index] == 0) continue;
+      states[index].*into = into == &States::state
+                                ? std::move(slots[index])
+                                : window_in(slots[index], pool.shape[2], homes[index].conv_offset,
+                                            spec_.geometry.width - 1);
+    }
+  };
+  read("state", false, &Home::slot, &States::state);
+  read("snapshots", true, &Home::slot, &States::state);
+  read("conv_state", false, &Home::conv_slot, &States::window);
+  read("conv_snapshots", true, &Home::conv_slot, &States::window);
+  return states;
+}
+
+std::vector<RowTrace> Engine::start_traces(const Call& call, const std::vector<int>& rows,
+                                           bool with_inputs) const {
+  std::vector<RowTrace> traces;
+  std::vector<Home> arrivals;
+  for (const int index : rows) {
+    const ScheduledRow& row = call.rows[index];
+    traces.push_back({row, call.step, ""});
+    arrivals.push_back(row.is_arrival ? row.initial : Home{});
+  }
+  if (!with_inputs) return traces;
+  std::vector<States> states = read_states(arrivals);
+  for (size_t index = 0; index < traces.size(); ++index)
+    traces[index].arrival = std::move(states[index]);
+  for (const Operand& operand : operands_) {
+    if (!operand.is_per_token()) continue;
+    std::vector<Words> inputs = read_tokens(operand.name, traces);
+    for (size_t index = 0; index < traces.size(); ++index)
+      traces[index].inputs[operand.role] = std::move(inputs[index]);
+  }
+  return traces;
+}
+
+void Engine::finish_traces(std::vector<RowTrace>& traces) const {
+  std::vector<Home> homes;
+  for (const RowTrace& trace : traces) {
+    for (const Saved& saved : trace.row.saves) homes.push_back(saved.home);
+  }
+  std::vector<Words> outs = read_tokens("out", traces);
+  std::vector<States> states = read_states(homes);
+  auto next = std::make_move_iterator(states.begin());
+  for (size_t index = 0; index < traces.size(); ++index) {
+    RowTrace& trace = traces[index];
+    trace.kernel = report_.kernel;
+    trace.out = std::move(outs[index]);
+    trace.saves.assign(next, next + std::ssize(trace.row.saves));
+    next += std::ssize(trace.row.saves);
+  }
+}
+
+std::map<Role, Words> Engine::parameters() const {
+  std::map<Role, Words> words;
+  for (const Operand& operand : operands_) {
+    if (operand.is_per_token()) continue;
+    words[operand.role] = read_lines(trial_.space(), storage_.tensors().at(operand.name),
+                                     first_lines(operand.shape[0]));
+  }
+  return words;
+}
+
+std::map<std::string, std::vector<int>> Engine::owned_lines(const Call& call) const {
+  std::map<std::string, std::vector<int>> owned = {{"workspace", {0}}};
+  for (const ScheduledRow& row : call.rows) {
+    append_tokens(row, owned["out"]);
+    for (const auto& [cut, home, is_kept] : row.saves) {
+      const bool is_unmoved = is_kept && cut == 0 && home.slot == row.initial.slot;
+      if (is_unmoved) continue;
+      owned[home.in_second_pool ? "snapshots" : "state"].push_back(home.slot);
+      if (home.conv_slot >= 0)
+        owned[home.in_second_pool ? "conv_snapshots" : "conv_state"].push_back(home.conv_slot);
+    }
+    // An empty row that moves with no state writes zeros, which nobody reads.
+    if (row.turn.move && row.saves.size() == row.snapshot_slots.size()) {
+      for (const char* pool : {"state", "conv_state"}) owned[pool].push_back(row.write_slot);
+    }
+  }
+  if (!spec_.has_batch()) owned["out"] = first_lines(call.tokens);
+  std::erase_if(owned,
+                [&](const auto& entry) { return !storage_.tensors().contains(entry.first); });
+  return owned;
+}
+
+}  // namespace samebits::harness::recurrent

@@ -1,0 +1,87 @@
+// Plays a history against a target, as a serving engine would.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/case/trial.h"
+#include "properties/memory/elements.h"
+#include "properties/recurrent/storage.h"
+
+namespace samebits::harness::recurrent {
+
+/// All that may differ between two runs that must agree.
+struct Setup {
+  Layout layout;
+  int longest_row = 0;
+  int slot_shuffle = 0;
+  uint8_t poison = 0x7B;  ///< Finite and huge in every type, and out of range as a slot.
+  std::optional<Tensor> status = {};
+};
+
+/// Empty where the operator, or the place, has none.
+struct States {
+  Words state;
+  Words window;
+};
+
+/// One row's part of a call.
+struct RowTrace {
+  ScheduledRow row;
+  int step = 0;
+  std::string kernel;
+  Words out = {};
+  std::vector<States> saves = {};  ///< For each of `row.saves`.
+  // Only where inputs were asked for.
+  std::map<Role, Words> inputs = {};
+  States arrival = {};
+};
+
+class Engine {
+ public:
+  Engine(Trial& trial, const Spec& spec, const History& history, const Setup& setup);
+
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const Storage& storage() const { return storage_; }
+
+  /// Writes the call's metadata and inputs, and the states of the requests that arrive with it.
+  void load(const Call& call);
+  [[nodiscard]] Arguments arguments(const Call& call) const;
+  /// Starts the operator, and then the commit if the history has one.
+  void enqueue(const Call& call, int stream = 0);
+  [[nodiscard]] const Report& report() const { return report_; }
+
+  /// Before the call: the traces of some of its rows, with what they read if `with_inputs`.
+  [[nodiscard]] std::vector<RowTrace> start_traces(const Call& call, const std::vector<int>& rows,
+                                                   bool with_inputs) const;
+  /// After the call.
+  void finish_traces(std::vector<RowTrace>& traces) const;
+  [[nodiscard]] std::map<Role, Words> parameters() const;
+
+  /// The lines of each tensor that the call may write.
+  [[nodiscard]] std::map<std::string, std::vector<int>> owned_lines(const Call& call) const;
+
+ private:
+  void set_options();
+  void fill_parameters();
+  void fill_tokens(const Call& call);
+  void fill_arrivals(const Call& call);
+  [[nodiscard]] Arguments commit_arguments(const Arguments& call) const;
+  [[nodiscard]] std::vector<States> read_states(const std::vector<Home>& homes) const;
+  [[nodiscard]] std::vector<Words> read_tokens(const std::string& name,
+                                               const std::vector<RowTrace>& traces) const;
+
+  Trial& trial_;
+  const Spec& spec_;
+  Setup setup_;
+  Schedule schedule_;
+  Storage storage_;
+  std::vector<Operand> operands_;
+  Arguments shared_;  ///< The options and the workspace.
+  Report report_;
+};
+
+}  // namespace samebits::harness::recurrent

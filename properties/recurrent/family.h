@@ -1,0 +1,9 @@
+#pragma once
+
+#include "properties/case/case.h"
+
+namespace samebits::harness::recurrent {
+
+Family family();
+
+}  // namespace samebits::harness::recurrent

@@ -1,0 +1,52 @@
+// The memory of an engine: every tensor of a schedule's calls, laid out as a case asks.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "properties/memory/buffer.h"
+#include "properties/recurrent/operands.h"
+#include "properties/recurrent/schedule.h"
+
+namespace samebits::harness::recurrent {
+
+class Storage {
+ public:
+  /// Poisons everything. Tensors have room for the largest call.
+  Storage(Space& space, const Spec& spec, const Layout& layout, const Schedule& schedule,
+          uint8_t poison);
+
+  /// By the name that the target knows.
+  [[nodiscard]] const std::map<std::string, Tensor>& tensors() const { return tensors_; }
+  [[nodiscard]] const std::map<std::string, Buffer>& buffers() const { return buffers_; }
+
+  /// Those that each call gets anew: metadata, inputs and the output.
+  void poison_call_buffers();
+  /// It lasts as long as the storage.
+  Workspace add_workspace(size_t bytes);
+
+ private:
+  Buffer& add_buffer(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
+                     View view, bool is_far);
+  /// Side by side in one buffer.
+  void add_token_tensors(const std::string& name, const std::vector<Operand>& operands,
+                         const View& view);
+  void add_inputs(const Spec& spec);
+  void add_pools(const Spec& spec);
+  void add_tables();
+
+  Space& space_;
+  Layout layout_;
+  const Schedule& schedule_;
+  uint8_t poison_;
+  std::map<std::string, Buffer> buffers_;
+  std::map<std::string, Tensor> tensors_;
+  std::vector<Buffer*> call_buffers_;
+};
+
+/// A tensor of three axes at most, with a line for each of a pool's slots.
+Tensor slots_of(const Tensor& pool);
+
+}  // namespace samebits::harness::recurrent

@@ -1,0 +1,215 @@
+#include "properties/recurrent/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "numerics/formats.h"
+#include "properties/errors.h"
+
+namespace samebits::harness::recurrent {
+namespace {
+
+/// The owner, the position and the salt: what a token or a state is, in whichever row it comes up.
+using Key = std::tuple<int, int, int>;
+
+Key key_of(const Turn& turn, int offset) { return {turn.request, turn.first + offset, turn.salt}; }
+
+struct Index {
+  std::map<Key, std::span<const uint32_t>> tokens;
+  std::multimap<Key, const States*> states;
+
+  Index(const Trace& trace, size_t channels) {
+    for (const RowTrace& row : trace.rows) {
+      const Turn& turn = row.row.turn;
+      if (turn.request < 0) continue;
+      for (int token = 0; token < turn.tokens; ++token) {
+        tokens[key_of(turn, token)] = std::span(row.out).subspan(token * channels, channels);
+      }
+      for (size_t save = 0; save < row.saves.size(); ++save) {
+        states.emplace(key_of(turn, row.row.saves[save].cut), &row.saves[save]);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+float widened(uint32_t word, DType dtype) {
+  if (dtype == DType::kF32) return numerics::float_of(word);
+  return dtype == DType::kBF16 ? numerics::BF16::widen(word) : numerics::F16::widen(word);
+}
+
+std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
+                                       DType dtype) {
+  if (std::ranges::equal(a, b)) return {};
+  for (size_t index = 0; index < a.size(); ++index) {
+    if (a[index] == b[index]) continue;
+    if (!std::isnan(widened(a[index], dtype)) || !std::isnan(widened(b[index], dtype)))
+      return index;
+  }
+  return {};
+}
+
+const Words& words_of(const RowTrace& row, Part part, size_t save) {
+  if (part == Part::kOut) return row.out;
+  return part == Part::kState ? row.saves[save].state : row.saves[save].window;
+}
+
+Takes takes_of(const Contract& contract, const std::string& op) {
+  return from_json<Takes>(contract.find(op)->takes.text,
+                          fmt::format("the contract of {}: takes", op));
+}
+
+Subject::Subject(const Spec& spec, Trial& trial)
+    : spec_(spec),
+      trial_(trial),
+      takes_(takes_of(trial.target().contract(), spec.header.op)),
+      history_(history_of(spec)) {
+  if (const std::string what = lacking(spec, takes_); !what.empty()) {
+    throw Unsupported("the target does not take {}", what);
+  }
+}
+
+Setup Subject::setup() const {
+  Setup near = own_setup();
+  near.layout.far = Far::kNone;
+  return near;
+}
+
+void Subject::call(Engine& engine, const Call& call) const {
+  engine.enqueue(call);
+  trial_.wait();
+}
+
+Trace Subject::play(Engine& engine, const std::vector<Call>& calls, const Caller& caller,
+                    bool with_inputs) const {
+  Trace trace = {engine.schedule().owners};
+  if (with_inputs) trace.parameters = engine.parameters();
+  for (const Call& call : calls) {
+    engine.load(call);
+    std::vector<RowTrace> rows =
+        engine.start_traces(call, first_lines(std::ssize(call.rows)), with_inputs);
+    if (caller) {
+      caller(engine, call);
+    } else {
+      this->call(engine, call);
+    }
+    engine.finish_traces(rows);
+    std::ranges::move(rows, std::back_inserter(trace.rows));
+  }
+  return trace;
+}
+
+Trace Subject::run(const History& history, const Setup& setup) const {
+  if (history.batches.empty()) return {};
+  Engine engine(trial_, spec_, history, setup);
+  return play(engine, engine.schedule().calls, {});
+}
+
+const Trace& Subject::baseline() {
+  if (!baseline_) {
+    Engine engine(trial_, spec_, history_, own_setup());
+    baseline_ = play(engine, engine.schedule().calls, {}, true);
+  }
+  return *baseline_;
+}
+
+bool Subject::expect_same(const Trace& expected, const Trace& actual, const std::string& kind,
+                          const std::string& how) const {
+  const size_t channels = spec_.out_channels();
+  const Index known(expected, channels);
+  bool compared = false;
+  const auto compare = [&](std::span<const uint32_t> wanted, Spot spot) {
+    const Words& words = words_of(*spot.row, spot.part, spot.save);
+    if (wanted.empty() || words.empty()) return;
+    compared = true;
+    const auto found = first_difference(
+        wanted, std::span(words).subspan(spot.element, wanted.size()), dtype_of(spot.part));
+    if (!found) return;
+    spot.element += *found;
+    fail_at(actual, spot,
+            {.kind = kind, .detail = how, .expected = shown(wanted[*found], spot.part)});
+  };
+  for (const RowTrace& row : actual.rows) {
+    const Turn& turn = row.row.turn;
+    for (int token = 0; token < turn.tokens; ++token) {
+      const auto found = known.tokens.find(key_of(turn, token));
+      if (found != known.tokens.end()) compare(found->second, {&row, Part::kOut, token * channels});
+    }
+    for (size_t save = 0; save < row.saves.size(); ++save) {
+      const auto [first, last] = known.states.equal_range(key_of(turn, row.row.saves[save].cut));
+      for (auto found = first; found != last; ++found) {
+        compare(found->second->state, {&row, Part::kState, 0, save});
+        compare(found->second->window, {&row, Part::kWindow, 0, save});
+      }
+    }
+  }
+  expect_fillers(actual);
+  return compared;
+}
+
+void Subject::expect_fillers(const Trace& trace) const {
+  if (!spec_.has_batch()) return;
+  for (const RowTrace& row : trace.rows) {
+    const Turn& turn = row.row.turn;
+    if (turn.request >= 0) continue;
+    const bool is_bad = turn.defect != Defect::kNone && turn.defect != Defect::kAcceptedCount;
+    const uint32_t filler = is_bad ? 0x7FFF : 0;
+    if (const auto found =
+            first_difference(Words(row.out.size(), filler), row.out, spec_.geometry.dtype)) {
+      fail_at(trace, {&row, Part::kOut, *found},
+              {.kind = is_bad ? "a row with a bad slot does not output NaN"
+                              : "an inactive row does not output zero",
+               .expected = shown(filler, Part::kOut)});
+    }
+  }
+}
+
+DType Subject::dtype_of(Part part) const {
+  if (part == Part::kOut) return spec_.geometry.dtype;
+  return part == Part::kState ? spec_.geometry.state_dtype : spec_.conv_state_dtype();
+}
+
+std::string Subject::shown(uint32_t word, Part part) const {
+  const DType dtype = dtype_of(part);
+  return fmt::format("{:#0{}x} ({})", word, 2 + 2 * size_of(dtype), widened(word, dtype));
+}
+
+std::string Subject::name_of(const Spot& spot) const {
+  const Geometry& geometry = spec_.geometry;
+  const ScheduledRow& row = spot.row->row;
+  const std::string of_row =
+      fmt::format("of a {} row of {}", harness::name_of(row.turn.kind), row.turn.tokens);
+  if (spot.part == Part::kOut) {
+    const size_t token = spot.element / spec_.out_channels();
+    return fmt::format("out[{}, {}], at token {} {}", row.begin + token,
+                       spot.element % spec_.out_channels(), token, of_row);
+  }
+  const auto& [cut, home, is_kept] = row.saves[spot.save];
+  const char* pool = home.in_second_pool ? "snapshots" : "state";
+  if (spot.part == Part::kWindow) {
+    const size_t history = geometry.width - 1;
+    return fmt::format("conv_{}[{}, {}, {}], after {} tokens {}", pool, home.conv_slot,
+                       spot.element / history, home.conv_offset + spot.element % history, cut,
+                       of_row);
+  }
+  const size_t line = spot.element / geometry.key_dim;
+  return fmt::format("{}[{}, {}, {}, {}], after {} tokens {}", pool, home.slot,
+                     line / geometry.value_dim, line % geometry.value_dim,
+                     spot.element % geometry.key_dim, cut, of_row);
+}
+
+void Subject::fail_at(const Trace& trace, const Spot& spot, Failure failure) const {
+  const int owner = spot.row->row.turn.request;
+  if (owner >= 0) failure.request = trace.owners[owner].request;
+  failure.step = spot.row->step;
+  failure.element = name_of(spot);
+  failure.actual = shown(words_of(*spot.row, spot.part, spot.save)[spot.element], spot.part);
+  failure.kernel = spot.row->kernel;
+  trial_.fail(std::move(failure));
+}
+
+}  // namespace samebits::harness::recurrent

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/recurrent/engine.h"
+
+namespace samebits::harness::recurrent {
+
+/// Every row of a run, in order.
+struct Trace {
+  std::vector<Owner> owners;
+  std::vector<RowTrace> rows = {};
+  std::map<Role, Words> parameters = {};  ///< Only where inputs were asked for.
+};
+
+/// What a row leaves behind.
+enum class Part : uint8_t { kOut, kState, kWindow };
+
+/// One element of it.
+struct Spot {
+  const RowTrace* row;
+  Part part;
+  size_t element;
+  size_t save = 0;
+};
+
+float widened(uint32_t word, DType dtype);
+/// The first index at which the bits differ, with all NaNs as one value.
+std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
+                                       DType dtype);
+
+/// A case on a target: what the properties share.
+class Subject {
+ public:
+  /// Makes a loaded call, and returns when it is done.
+  using Caller = std::function<void(Engine&, const Call&)>;
+
+  /// Throws Unsupported if the case is outside the target's contract.
+  Subject(const Spec& spec, Trial& trial);
+
+  [[nodiscard]] const Spec& spec() const { return spec_; }
+  [[nodiscard]] const Takes& takes() const { return takes_; }
+  [[nodiscard]] Trial& trial() const { return trial_; }
+  [[nodiscard]] const History& history() const { return history_; }
+  [[nodiscard]] bool can_pad() const { return takes_.has(Feature::kPadding) || !spec_.has_batch(); }
+
+  /// As the case has it.
+  [[nodiscard]] Setup own_setup() const { return {spec_.layout, spec_.serving.longest_row}; }
+  /// The same without far strides, which cost gigabytes of address space.
+  [[nodiscard]] Setup setup() const;
+
+  void call(Engine& engine, const Call& call) const;
+  Trace play(Engine& engine, const std::vector<Call>& calls, const Caller& caller,
+             bool with_inputs = false) const;
+  [[nodiscard]] Trace run(const History& history, const Setup& setup) const;
+  /// The case as it stands, with its inputs. The bitwise properties compare with this and not with
+  /// the oracle, so that they hold for a target with other arithmetic.
+  const Trace& baseline();
+
+  /// Fails the trial with `kind` unless every token and state that both runs have is the same.
+  /// Returns whether there was any.
+  bool expect_same(const Trace& expected, const Trace& actual, const std::string& kind,
+                   const std::string& how) const;
+  /// Padding rows output zero, and rows with bad slots NaN.
+  void expect_fillers(const Trace& trace) const;
+
+  [[nodiscard]] DType dtype_of(Part part) const;
+  /// Fills in where the failure is, and the actual bits.
+  [[noreturn]] void fail_at(const Trace& trace, const Spot& spot, Failure failure) const;
+  [[nodiscard]] std::string shown(uint32_t word, Part part) const;
+
+ private:
+  [[nodiscard]] std::string name_of(const Spot& spot) const;
+
+  const Spec& spec_;
+  Trial& trial_;
+  Takes takes_;
+  History history_;
+  std::optional<Trace> baseline_;
+};
+
+const Words& words_of(const RowTrace& row, Part part, size_t save);
+Takes takes_of(const Contract& contract, const std::string& op);
+
+}  // namespace samebits::harness::recurrent
