@@ -55,6 +55,20 @@ void minimize_all(const Options& options, OpenTarget& target, Pass& pass, double
   }
 }
 
+/// Leaves out the properties that only judge results, or only repeat calls that others make.
+Job for_coverage(Job job) {
+  Header header = job.subject->header();
+  if (header.properties.empty()) header.properties = all_of<Property>();
+  std::erase_if(header.properties, [](Property property) {
+    return contains(std::array{Property::kLive, Property::kOracle, Property::kAccuracy,
+                               Property::kFrame, Property::kPoison, Property::kRepeat},
+                    property);
+  });
+  header.properties.push_back(Property::kLive);
+  job.subject = job.subject->with_header(header);
+  return job;
+}
+
 Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs,
                bool until_covered) {
   Pass pass = run(options, target, jobs,
@@ -87,7 +101,9 @@ Exit check(const Options& options) {
     // The shipped build was judged. The probed one shows what those same cases cover.
     OpenTarget probed = {kProbedTarget, Worker(library_of(kProbedTarget), options.timeout)};
     const JobSource same_jobs = [&](size_t index) {
-      return index < run.passes.front().jobs ? jobs(index) : std::nullopt;
+      std::optional<Job> job = index < run.passes.front().jobs ? jobs(index) : std::nullopt;
+      if (job && options.properties.empty()) job = for_coverage(*job);
+      return job;
     };
     run.passes.push_back(run_suite(options, probed, same_jobs, true));
   }

@@ -113,6 +113,9 @@ inline void prefetch(const void* address) {
 }
 
 inline int opaque(int value) { return value; }
+inline float select(bool condition, float if_true, float if_false) {
+  return condition ? if_true : if_false;
+}
 inline int popcount(uint32_t bits) { return std::popcount(bits); }
 inline int bit_width(uint32_t bits) { return 32 - std::countl_zero(bits); }
 

@@ -65,6 +65,18 @@ SB_PORTABLE float reciprocal(float x) {
   return fmaf(estimate, fmaf(-x, estimate, 1.0F), estimate);
 }
 
+/// For x from 2^-100 up, within 1 ulp. Beyond 2^126 it stays as it is there.
+SB_PORTABLE float reciprocal_sqrt(float x) {
+  x = at_most(x, 0x1p126F);
+  float estimate = float_of(0x5F3759DF - (bits_of(x) >> 1));  // Within 3.5%.
+  for (int step = 0; step < 2; ++step) {
+    // 1 / sqrt(1 - e) = 1 + e / 2 + 3 e^2 / 8 + ..., so each step cubes the error.
+    const float error = fmaf(-x * estimate, estimate, 1.0F);
+    estimate = fmaf(estimate * error, fmaf(error, 0.375F, 0.5F), estimate);
+  }
+  return estimate;
+}
+
 /// `sigmoid` and `silu` are within 3 ulp down to minus this. Below it they stay as they are there,
 /// which is within 2e-33.
 inline constexpr float kSigmoidLimit = 80.0F;

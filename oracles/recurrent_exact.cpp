@@ -87,7 +87,8 @@ struct Stages {
     const std::span raw(&all[(token * layer.groups + group) * layer.key_dim], layer.key_dim);
     Floats vector(raw.begin(), raw.end());
     if (layer.rule != Rule::kGdn) return vector;
-    const float factor = layer.l2_norm ? scale / std::sqrt(dot(raw, raw) + 1e-6F) : scale;
+    const float factor =
+        layer.l2_norm ? scale * numerics::reciprocal_sqrt(dot(raw, raw) + 1e-6F) : scale;
     for (float& element : vector) element *= factor;
     return vector;
   }

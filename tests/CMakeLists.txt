@@ -15,7 +15,7 @@ if(SAMEBITS_INSTRUMENT STREQUAL "thread")
   return()
 endif()
 
-add_samebits_target(faulty_target tests/faulty.so support/faulty_target.cpp)
+add_samebits_target(faulty_target tests/faulty.so support/faulty_target.cpp support/recurrent_faults.cpp)
 target_link_libraries(faulty_target PRIVATE samebits_formats ${CMAKE_DL_LIBS})
 add_samebits_target(example_target tests/example.so ${PROJECT_SOURCE_DIR}/examples/partial_sort_target.cpp)
 target_include_directories(example_target PRIVATE ${PROJECT_SOURCE_DIR}/properties/include)
@@ -25,15 +25,18 @@ target_link_libraries(test_support PUBLIC samebits_properties GTest::gmock)
 add_dependencies(test_support samebits faulty_target example_target)
 
 # These run on both machines: here on the emulator, and in gpu/ on a GPU.
-set(machine_tests kernels/primitives_test.cu kernels/topk_test.cpp properties/memory_test.cpp)
+set(machine_tests kernels/primitives_test.cu kernels/recurrent_test.cpp kernels/topk_test.cpp
+                  properties/memory_test.cpp)
 list(TRANSFORM machine_tests PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 compile_for_host(${machine_tests})
 
 add_tests(host_tests
   SOURCES ${machine_tests}
-          cli/faults_test.cpp cli/recordings_test.cpp cli/usage_test.cpp
-          emulator/hostility_test.cpp kernels/topk_plan_test.cpp numerics/formats_test.cpp
+          cli/faults_test.cpp cli/recordings_test.cpp cli/recurrent_faults_test.cpp cli/usage_test.cpp
+          emulator/hostility_test.cpp kernels/recurrent_plan_test.cpp kernels/topk_plan_test.cpp
+          numerics/formats_test.cpp numerics/functions_test.cpp oracles/recurrent_test.cpp
           oracles/topk_test.cpp properties/case_files_test.cpp properties/generators_test.cpp
+          properties/histories_test.cpp
   LIBRARIES test_support samebits_kernels_emulated)
 target_compile_definitions(host_tests PRIVATE SAMEBITS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

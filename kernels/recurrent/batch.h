@@ -14,8 +14,9 @@ namespace samebits::recurrent {
 /// -1 for no slot.
 SB_DEVICE int named_slot(int slot, int pad_slot) { return slot == pad_slot ? -1 : slot; }
 
+/// From every lane: a branch that splits the warp here would slow every later shuffle.
 SB_DEVICE void report(uint32_t* status, uint32_t bit) {
-  if (status != nullptr && simt::lane() == 0) simt::atomic_or(status, bit);
+  if (status != nullptr) simt::atomic_or(status, bit);
 }
 
 struct Row {

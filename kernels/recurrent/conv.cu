@@ -2,7 +2,7 @@
 #include <array>
 
 #include "kernels/recurrent/batch.h"
-#include "kernels/recurrent/elements.h"
+#include "kernels/recurrent/conv_blocks.h"
 #include "kernels/simt/launch.h"
 #include "numerics/functions.h"
 
@@ -12,15 +12,17 @@ SB_DEFINE_PROBES
 
 namespace {
 
-constexpr int kChannels = kConvThreadChannels;
 constexpr int kBatchTokens = 4;  ///< One batch loads while the one before is computed.
-using Values = Floats<kChannels>;
 
 struct Args {
   BatchArgs batch;
   Input<2> x;
   Output<2> out;
-  Conv conv;
+  Pool weight;
+  Input<1> bias;
+  Pool state;
+  Pool snapshots;
+  bool silu;
   int tile;
   Divisor blocks_across;
 };
@@ -30,11 +32,11 @@ template <class Format, int kWidth, bool kPacked>
 class Channels {
   static constexpr int kHistory = kWidth - 1;
   /// The inputs before the next token, oldest first.
-  using Window = std::array<Values, kHistory>;
+  using Window = Block<kHistory>;
   using Batch = std::array<Pack<kChannels>, kBatchTokens>;
 
   struct Filter {
-    std::array<Values, kWidth> taps;
+    Block<kWidth> taps;
     Values bias;
   };
 
@@ -112,7 +114,7 @@ class Channels {
         sums[channel] = fmaf(filter.taps[tap][channel], inputs[channel], sums[channel]);
       }
     }
-    if (args_.conv.silu) {
+    if (args_.silu) {
       SB_UNROLL
       for (float& sum : sums) sum = numerics::silu(sum);
     }
@@ -120,26 +122,13 @@ class Channels {
   }
 
   [[nodiscard]] SB_DEVICE Filter load_filter() const {
-    const Input<2>& weight = args_.conv.weight;
-    const Input<1>& bias = args_.conv.bias;
-    std::array<uint32_t, kChannels> bias_bits = {};
-    SB_UNROLL
-    for (int channel = 0; channel < kChannels; ++channel) {
-      if (channel < count_) bias_bits[channel] = fetch(bias, first_ + channel);
-    }
     Filter filter;
-    with_format(weight.dtype, [&](auto format) {
-      SB_UNROLL
-      for (int tap = 0; tap < kWidth; ++tap) {
-        const int64_t offset = offset_of(weight, first_, tap);
-        filter.taps[tap] =
-            gather<decltype(format), kChannels>(weight.data, offset, weight.strides[0], count_);
-      }
-    });
     SB_UNROLL
     for (int channel = 0; channel < kChannels; ++channel) {
-      filter.bias[channel] = widen(bias_bits[channel], bias.dtype);
+      filter.bias[channel] =
+          widen(channel < count_ ? fetch(args_.bias, first_ + channel) : 0, args_.bias.dtype);
     }
+    filter.taps = load_block<Format, kWidth>(args_.weight, {0, first_, 0, count_});
     return filter;
   }
 
@@ -151,34 +140,15 @@ class Channels {
     return window;
   }
 
-  template <class Visit>
-  SB_DEVICE void with_state_format(Visit visit) const {
-    if (args_.conv.state.dtype == DType::kF32) {
-      visit(F32{});
-    } else {
-      visit(Format{});
-    }
-  }
-
   [[nodiscard]] SB_DEVICE Window stored_window() const {
-    Window window = {};
     if (!row_.has_state) {
       SB_PROBE("conv1d.window.reset");
-      return window;
+      return {};
     }
     SB_PROBE("conv1d.window.from_state");
-    const Output<3>& pool = args_.conv.state;
     const int slot = args_.batch.conv_slots.at_or(row_.index, row_.read_slot);
     const int oldest = args_.batch.conv_offsets.at_or(row_.index, 0);
-    with_state_format([&](auto format) {
-      SB_UNROLL
-      for (int tap = 0; tap < kHistory; ++tap) {
-        const int column = oldest + tap;
-        window[tap] = gather<decltype(format), kChannels>(
-            pool.data, offset_of(pool, slot, first_, column), pool.strides[1], count_);
-      }
-    });
-    return window;
+    return load_block<Format, kHistory>(args_.state, {slot, first_, oldest, count_});
   }
 
   /// Positions before the row's first token are in the stored window.
@@ -198,20 +168,18 @@ class Channels {
 
   SB_DEVICE void save_window(const Save& save, const Window& stored) const {
     const bool is_snapshot = save.is_snapshot(args_.batch);
-    const Output<3>& pool = is_snapshot ? args_.conv.snapshots : args_.conv.state;
-
-    int oldest = save.position - kHistory;
-    if (!is_snapshot && keeps_drafts(args_.batch, row_)) {
-      SB_PROBE("conv1d.save.drafts");
-      oldest = 1 - kHistory;
-    }
+    const Pool& pool = is_snapshot ? args_.snapshots : args_.state;
+    // Drafts follow the window as it is after the row's first token.
+    const int seen = !is_snapshot && keeps_drafts(args_.batch, row_) ? 1 : save.position;
+    Window window;
+    SB_UNROLL
+    for (int tap = 0; tap < kHistory; ++tap) window[tap] = input_at(seen - kHistory + tap, stored);
+    store_block<Format, kHistory>(pool, {save.slot, first_, 0, count_}, window);
     SB_UNROLL_BY(1)
-    for (int position = oldest; position < save.position; ++position) {
-      const Values values = input_at(position, stored);
-      const int64_t offset = offset_of(pool, save.slot, first_, position - oldest);
-      with_state_format([&](auto format) {
-        scatter<decltype(format)>(pool.data, offset, pool.strides[1], count_, values);
-      });
+    for (int draft = seen; draft < save.position; ++draft) {
+      SB_PROBE("conv1d.save.drafts");
+      store_block<Format, 1>(pool, {save.slot, first_, kHistory - 1 + draft, count_},
+                             {input(draft)});
     }
   }
 
@@ -274,12 +242,28 @@ namespace samebits::recurrent {
 
 Status launch_conv(const Device& device, const TiledPlan& plan, const BatchArgs& batch,
                    const Conv1dParams& params, Stream stream) {
-  conv::Args args = {batch,       params.x,  params.out,
-                     params.conv, plan.tile, Divisor(plan.blocks_across)};
-  if (args.conv.snapshots.data == nullptr) args.conv.snapshots = args.conv.state;
+  const auto& [weight, bias, state, snapshots, silu, offsets, slots] = params.conv;
+  const int64_t width = weight.shape[1];
+  const auto pool_of = [&](const Output<3>& pool, int64_t block_columns) {
+    return conv::Pool{pool, conv::packing_of(pool, block_columns, params.x.dtype)};
+  };
+  const Output<3> weights = {const_cast<void*>(weight.data),
+                             weight.dtype,
+                             {1, weight.shape[0], width},
+                             {0, weight.strides[0], weight.strides[1]}};
+  const conv::Args args = {batch,
+                           params.x,
+                           params.out,
+                           pool_of(weights, width),
+                           bias,
+                           pool_of(state, width - 1),
+                           pool_of(snapshots.data != nullptr ? snapshots : state, width - 1),
+                           silu,
+                           plan.tile,
+                           Divisor(plan.blocks_across)};
   const simt::Grid grid = {plan.pieces * plan.blocks_across, 1, plan.threads, 0,
                            starts_early(device)};
-  const int64_t width = params.conv.weight.shape[1];
+
   const auto kernel = params.x.dtype == DType::kBF16 ? conv::kernel_for<BF16>(plan, width)
                                                      : conv::kernel_for<F16>(plan, width);
   return simt::launch(device, grid, stream, kernel, args);

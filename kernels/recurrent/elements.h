@@ -36,11 +36,12 @@ SB_DEVICE void with_format(DType dtype, Visit visit) {
   }
 }
 
+/// No index is negative, and saying so halves the instructions of each product.
 template <class Void, size_t kAxes, class... Index>
 SB_DEVICE int64_t offset_of(const Array<Void, kAxes>& array, Index... index) {
   size_t axis = 0;
   int64_t offset = 0;
-  ((offset += index * array.strides[axis++]), ...);
+  ((offset += static_cast<uint32_t>(index) * array.strides[axis++]), ...);
   return offset;
 }
 
@@ -63,14 +64,16 @@ SB_DEVICE uint32_t fetch(const Input<kAxes>& array, Index... index) {
   return static_cast<const uint16_t*>(array.data)[offset];
 }
 
-SB_DEVICE float widen_half(uint32_t bits, DType dtype) {
-  return dtype == DType::kBF16 ? BF16::widen(bits) : F16::widen(bits);
-}
+// These compute each type's result and pick one, which is cheaper than a branch.
 SB_DEVICE float widen(uint32_t bits, DType dtype) {
-  return dtype == DType::kF32 ? F32::widen(bits) : widen_half(bits, dtype);
+  const float as_f16 = F16::widen(bits);
+  const float as_other = F32::widen(bits << (dtype == DType::kF32 ? 0 : 16));
+  return dtype == DType::kF16 ? as_f16 : as_other;
 }
 SB_DEVICE uint16_t narrow_half(float value, DType dtype) {
-  return dtype == DType::kBF16 ? BF16::narrow(value) : F16::narrow(value);
+  const uint16_t as_bf16 = BF16::narrow(value);
+  const uint16_t as_f16 = F16::narrow(value);
+  return dtype == DType::kBF16 ? as_bf16 : as_f16;
 }
 
 /// `kCount` 16-bit elements.
@@ -150,14 +153,14 @@ SB_DEVICE void scatter(void* data, int64_t first, int64_t stride, int count,
   }
 }
 
-/// Adds neighbours, then neighbouring pairs, and so on, over each aligned run of `lanes` lanes.
-/// This order is part of the result.
+/// Adds neighbours, then neighbouring pairs, and so on, over `lanes` lanes that are `spacing`
+/// apart. This order is part of the result.
 template <size_t kCount>
-SB_DEVICE Floats<kCount> sum_over_lanes(Floats<kCount> values, int lanes) {
+SB_DEVICE Floats<kCount> sum_over_lanes(Floats<kCount> values, int lanes, int spacing = 1) {
   SB_UNROLL
-  for (int mask = 1; mask < simt::kWarpSize; mask *= 2) {
-    if (mask >= lanes) break;
-    const Floats<kCount> others = simt::shuffle_xor(values, mask);
+  for (int distance = 1; distance < simt::kWarpSize; distance *= 2) {
+    if (distance >= lanes) break;
+    const Floats<kCount> others = simt::shuffle_xor(values, distance * spacing);
     SB_UNROLL
     for (size_t index = 0; index < kCount; ++index) values[index] += others[index];
   }

@@ -31,29 +31,23 @@ struct Rule : GdnRule {
   }
 
   [[nodiscard]] SB_DEVICE Gates gates(const HeadBits& head, const TokenBits& token) const {
-    float log_decay = widen(token.a, a.dtype);
-    float beta = widen(token.b, b.dtype);
-    if (a_log.data != nullptr) {
-      SB_PROBE("gdn.gates.fused");
-      const float step = numerics::softplus(log_decay + widen(head.dt_bias, dt_bias.dtype));
-      log_decay = -numerics::exp(widen(head.a_log, a_log.dtype)) * step;
-      beta = numerics::sigmoid(beta);
-    } else {
-      SB_PROBE("gdn.gates.prepared");
-    }
-    return {numerics::exp(log_decay), double_beta ? 2 * beta : beta};
+    const float given_a = widen(token.a, a.dtype);
+    const float given_b = widen(token.b, b.dtype);
+    // Computed even if unused, so that no branch keeps these chains from overlapping the norms.
+    const float step = numerics::softplus(given_a + widen(head.dt_bias, dt_bias.dtype));
+    const float fused_a = -numerics::exp(widen(head.a_log, a_log.dtype)) * step;
+    const float fused_b = numerics::sigmoid(given_b);
+    const bool is_fused = a_log.data != nullptr;
+    const float beta = simt::select(is_fused, fused_b, given_b);
+    return {numerics::exp(simt::select(is_fused, fused_a, given_a)), double_beta ? 2 * beta : beta};
   }
 
   template <class Shape>
   SB_DEVICE void prepare(typename Shape::Columns& columns, int vector, int key_dim) const {
-    float factor = vector == kQuery ? scale : 1.0F;
-    if (l2_norm) {
-      SB_PROBE("gdn.keys.normed");
-      const float share = share_of_dot<Shape>(columns, columns, key_dim);
-      factor /= sqrtf(sum_over_lanes<1>({share}, kRowLanes)[0] + 1e-6F);
-    } else {
-      SB_PROBE("gdn.keys.prepared");
-    }
+    const float share = share_of_dot<Shape>(columns, columns, key_dim);
+    const float inverse =
+        numerics::reciprocal_sqrt(sum_over_lanes<1>({share}, kRowLanes)[0] + 1e-6F);
+    const float factor = (vector == kQuery ? scale : 1.0F) * simt::select(l2_norm, inverse, 1.0F);
     SB_UNROLL
     for (int column = 0; column < 4 * Shape::kChunks; ++column)
       columns[column / 4][column % 4] *= factor;

@@ -136,17 +136,20 @@ enum class ScanKernel : uint8_t {
 
 inline constexpr int kScanWarps = 4;  ///< That hold state, at most.
 
-/// The rows of the state that one warp holds.
-constexpr int scan_warp_rows(ScanKernel kernel, int64_t key_dim) {
-  return kernel == ScanKernel::kDirect && key_dim <= 128 ? 16 : 8;
-}
+/// The rows of the state that one warp holds. More of them spread the cost of a token, but take
+/// longer.
+inline constexpr int kFewWarpRows = 8;
+inline constexpr int kManyWarpRows = 16;
+inline constexpr int kLongestKeyForManyRows = 128;
 
 struct ScanPlan {
   RecurrentPlan summary;
   ScanKernel kernel = ScanKernel::kDirect;
+  int warp_rows = kFewWarpRows;
   int warps = 0;
   int blocks_per_head = 0;
-  int early_blocks = 0;
+  int resident_blocks = 0;  ///< About as many as run at once, or 0 for no prefetching.
+  bool prefetches_ahead = false;
 };
 
 ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors);

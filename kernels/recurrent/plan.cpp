@@ -10,16 +10,15 @@ namespace samebits::recurrent {
 namespace {
 
 constexpr int kWarp = 32;
-constexpr int kShortestTile = 4;  ///< A conv piece takes its window from the piece before.
+constexpr int kShortestTile = 4;  ///< Of a row. A conv piece takes its window from the one before.
 constexpr int kLongestDirectRow = 8;
 
 /// Tiles are long, to spread the cost of a thread's weights, once that leaves each SM
 /// `threads_per_sm` threads to run in turn.
-int tile_for(const Device& device, int64_t tokens, int64_t threads_across, int longest,
-             int threads_per_sm) {
+int tile_for(const Device& device, int64_t tokens, int64_t threads_across, int shortest,
+             int longest, int threads_per_sm) {
   const int64_t most = tokens * threads_across / (int64_t{threads_per_sm} * device.sm_count);
-  return static_cast<int>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(most, kShortestTile, longest)));
+  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(most, shortest, longest)));
 }
 
 /// As `piece_of` numbers them.
@@ -68,7 +67,7 @@ TiledPlan plan_conv(const Device& device, const Conv1dParams& params) {
   const int64_t threads_across = divide_up(channels, kConvThreadChannels);
   plan.threads = kConvThreads;
   plan.blocks_across = static_cast<int>(divide_up(threads_across, plan.threads));
-  plan.tile = tile_for(device, tokens, threads_across, 32, 1536);
+  plan.tile = tile_for(device, tokens, threads_across, kShortestTile, 32, 1536);
   if (plan.tile > kShortestTile) SB_PROBE("conv1d.plan.long_tiles");
   plan.pieces = pieces_of(params.batch.read_slots.size, tokens, plan.tile);
   return plan;
@@ -95,8 +94,8 @@ TiledPlan plan_norm(const Device& device, int rows, const GatedNormParams& param
   const int team = norm_team(size);
   plan.threads = team > kWarp ? team : 4 * kWarp;
   plan.blocks_across = static_cast<int>(divide_up(groups * team, plan.threads));
-  plan.tile = tile_for(device, tokens, groups * team, 8, 2048);
-  if (plan.tile > kShortestTile) SB_PROBE("gated_norm.plan.long_tiles");
+  plan.tile = tile_for(device, tokens, groups * team, rows > 0 ? kShortestTile : 1, 8, 2048);
+  if (plan.tile >= kShortestTile) SB_PROBE("gated_norm.plan.long_tiles");
   plan.pieces = pieces_of(rows, tokens, plan.tile);
   return plan;
 }
@@ -105,22 +104,20 @@ ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const Scan
   ScanPlan plan;
   choose_scan_kernel(batch, tensors, plan);
   const auto& shape = tensors.pools.state.shape;
-  const int64_t head_warps =
-      std::max<int64_t>(divide_up(shape[2], scan_warp_rows(plan.kernel, shape[3])), 1);
-  int64_t blocks_per_head = divide_up(head_warps, kScanWarps);
-  if (plan.kernel == ScanKernel::kPipelined) {
-    plan.warps = kScanWarps;
-  } else {
-    if (head_warps > 2 &&
-        batch.read_slots.size * shape[1] * blocks_per_head * 2 <= device.sm_count) {
-      SB_PROBE("scan.plan.smaller_blocks");
-      blocks_per_head *= 2;
-    }
-    // One warp stages keys and another queries.
-    plan.warps = std::max(static_cast<int>(divide_up(head_warps, blocks_per_head)), 2);
-    plan.early_blocks = starts_early(device) ? 4 * device.sm_count : 0;
+  const int64_t state_rows = batch.read_slots.size * shape[1] * shape[2];
+  const bool fills_the_gpu = state_rows > int64_t{kManyWarpRows} * kScanWarps * device.sm_count;
+  if (plan.kernel == ScanKernel::kDirect && shape[3] <= kLongestKeyForManyRows && fills_the_gpu) {
+    SB_PROBE("scan.plan.many_rows");
+    plan.warp_rows = kManyWarpRows;
   }
+  const int64_t head_warps = std::max<int64_t>(divide_up(shape[2], plan.warp_rows), 1);
+  const auto even_share =
+      static_cast<int>(divide_up(head_warps, divide_up(head_warps, kScanWarps)));
+  // At least one warp stages keys and another queries.
+  plan.warps = plan.kernel == ScanKernel::kPipelined ? kScanWarps : std::max(even_share, 2);
   plan.blocks_per_head = static_cast<int>(divide_up(head_warps, plan.warps));
+  plan.resident_blocks = 4 * device.sm_count;
+  plan.prefetches_ahead = true;
   return plan;
 }
 

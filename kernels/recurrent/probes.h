@@ -12,7 +12,6 @@ inline constexpr std::string_view kBatched = "conv1d gdn mamba2 gdn_layer mamba2
 inline constexpr std::string_view kConvs = "conv1d gdn_layer mamba2_layer";
 inline constexpr std::string_view kNorms = "gated_norm gdn_layer mamba2_layer";
 inline constexpr std::string_view kScans = "gdn mamba2 gdn_layer mamba2_layer";
-inline constexpr std::string_view kGdns = "gdn gdn_layer";
 
 inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"recurrent.launch.no_rows"},
@@ -30,6 +29,8 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"conv1d.plan.packed", nullptr, kConvs},
     {"conv1d.plan.scalar", nullptr, kConvs},
     {"conv1d.plan.long_tiles", nullptr, kConvs},
+    {"conv1d.blocks.by_column", nullptr, kConvs},
+    {"conv1d.blocks.by_channel", nullptr, kConvs},
     {"conv1d.window.reset", nullptr, kConvs},
     {"conv1d.window.from_state", nullptr, kConvs},
     {"conv1d.window.from_tokens", nullptr, kConvs},
@@ -46,22 +47,20 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"scan.plan.pipelined", nullptr, kScans},
     {"scan.plan.general_key_dim", nullptr, kScans},
     {"scan.plan.general_alignment", nullptr, kScans},
-    {"scan.plan.smaller_blocks", nullptr, kScans},
+    {"scan.plan.many_rows", nullptr, kScans},
     {"scan.launch.k64", nullptr, kScans},
     {"scan.launch.k96", nullptr, kScans},
     {"scan.launch.k128", nullptr, kScans},
     {"scan.launch.k256", nullptr, kScans},
     {"scan.keys.packed", nullptr, kScans},
     {"scan.keys.scalar", nullptr, "gdn mamba2"},
+    {"scan.steps.whole_tile", nullptr, kScans},
+    {"scan.steps.decode", nullptr, kScans},
     {"scan.state.reset", nullptr, kScans},
     {"scan.state.f32", nullptr, kScans},
     {"scan.state.16_bit", nullptr, kScans},
     {"scan.state.rounded_in_prefill", nullptr, kScans},
     {"scan.state.rounded_in_verify", nullptr, kScans},
-    {"gdn.gates.fused", nullptr, kGdns},
-    {"gdn.gates.prepared", nullptr, kGdns},
-    {"gdn.keys.normed", nullptr, kGdns},
-    {"gdn.keys.prepared", nullptr, kGdns},
     {"mamba2.step.softplus", nullptr, "mamba2 mamba2_layer"},
     {"mamba2.out.gated", nullptr, "mamba2"},
     {"commit.packed", nullptr, kBatched},

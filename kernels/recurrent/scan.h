@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "kernels/recurrent/scan_decode.h"
 #include "kernels/recurrent/scan_staging.h"
 #include "kernels/recurrent/scan_steps.h"
 #include "kernels/simt/launch.h"
@@ -79,21 +80,27 @@ template <class Shape, class Rule>
 SB_SHARING_KERNEL(kScanThreads<Shape>, kScanBlocksPerSm<Shape>)
 void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
   const int block = simt::cluster_index();
-  const int row_head = args.blocks_per_head.quotient(block);
-  const int row_index = args.heads.quotient(row_head);
-  const int head = args.heads.remainder(row_head);
   // From a shuffle, so that the compiler knows that a branch on it keeps warps together.
   const uint32_t own_warp = simt::shuffle(simt::warp(), 0);
   const auto warp = static_cast<int>(own_warp % kScanWarps);
-  const Place place = {
-      head, args.heads_per_group.quotient(head),
-      (args.blocks_per_head.remainder(block) * args.warps + warp) * Shape::kWarpRows};
+  const Place place = place_of<Shape>(args, block, warp);
   if constexpr (!Shape::kPipelined) {
-    if (block < args.early_blocks) prefetch_state<Shape>(args, row_index, place);
+    if (block < args.resident_blocks) prefetch_state<Shape>(args, place);
     simt::await_earlier_work();
+    // For the block that will take this one's place, so that memory is busy while this one
+    // computes.
+    if (args.prefetches_ahead && block + args.resident_blocks < args.blocks) {
+      prefetch_state<Shape>(args, place_of<Shape>(args, block + args.resident_blocks, warp));
+    }
   }
 
-  const Row row = row_of(args.batch, row_index);
+  const Row row = row_of(args.batch, place.row);
+  if constexpr (!Shape::kPipelined) {
+    if (row.is_live && row.length == 1 && args.decodes_at_once) {
+      if (place.first_row < args.value_dim) decode_at_once<Shape>(args, row, place);
+      return;
+    }
+  }
   if (Shape::kPipelined && own_warp < kScanWarps) {
     if (row.is_live) consume_tiles<Shape>(args, row, place, warp);
     return;
@@ -109,31 +116,31 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
 }
 
 template <class Shape, class Rule>
-Status launch_shape(const Device& device, int blocks, const ScanArgs<Rule>& args, Stream stream) {
+Status launch_shape(const Device& device, const ScanArgs<Rule>& args, Stream stream) {
   static_assert(sizeof(ScanStorage<Shape>) <= 99 << 10, "the least that a supported GPU has");
   // Long blocks that start early would crowd onto the few SMs that are free by then.
-  const simt::Grid grid = {blocks, 1, Shape::kBuffers * args.warps * simt::kWarpSize,
+  const simt::Grid grid = {args.blocks, 1, Shape::kBuffers * args.warps * simt::kWarpSize,
                            ScanStorage<Shape>::bytes_for(args.warps),
                            !Shape::kPipelined && starts_early(device)};
   return simt::launch(device, grid, stream, scan<Shape, Rule>, args);
 }
 
-template <ScanKernel kKernel, class Rule>
-Status launch_key_dim(const Device& device, int blocks, const ScanArgs<Rule>& args, Stream stream) {
+template <ScanKernel kKernel, int kRows, class Rule>
+Status launch_key_dim(const Device& device, const ScanArgs<Rule>& args, Stream stream) {
   if (args.key_dim == 64) {
     SB_PROBE("scan.launch.k64");
-    return launch_shape<ScanShape<kKernel, 64>>(device, blocks, args, stream);
+    return launch_shape<ScanShape<kKernel, 64, kRows>>(device, args, stream);
   }
   if (args.key_dim == 96) {
     SB_PROBE("scan.launch.k96");
-    return launch_shape<ScanShape<kKernel, 96>>(device, blocks, args, stream);
+    return launch_shape<ScanShape<kKernel, 96, kRows>>(device, args, stream);
   }
   if (args.key_dim == 128) {
     SB_PROBE("scan.launch.k128");
-    return launch_shape<ScanShape<kKernel, 128>>(device, blocks, args, stream);
+    return launch_shape<ScanShape<kKernel, 128, kRows>>(device, args, stream);
   }
   SB_PROBE("scan.launch.k256");
-  return launch_shape<ScanShape<kKernel, 256>>(device, blocks, args, stream);
+  return launch_shape<ScanShape<kKernel, 256>>(device, args, stream);
 }
 
 template <class Rule>
@@ -141,6 +148,7 @@ Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& 
                    ScanTensors tensors, const Rule& rule, Stream stream) {
   if (tensors.pools.snapshots.data == nullptr) tensors.pools.snapshots = tensors.pools.state;
   const auto& shape = tensors.pools.state.shape;
+  const bool keys_are_packed = moves_in_packs(tensors.key, 4) && moves_in_packs(tensors.query, 4);
   const ScanArgs<Rule> args = {
       .batch = batch,
       .tensors = tensors,
@@ -148,19 +156,22 @@ Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& 
       .heads = Divisor(shape[1]),
       .heads_per_group = Divisor(shape[1] / tensors.key.shape[1]),
       .blocks_per_head = Divisor(plan.blocks_per_head),
-      .early_blocks = plan.early_blocks,
+      .blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head,
+      .resident_blocks = plan.resident_blocks,
+      .prefetches_ahead = plan.prefetches_ahead,
       .warps = plan.warps,
       .key_dim = static_cast<int>(shape[3]),
       .value_dim = static_cast<int>(shape[2]),
-      .keys_are_packed = moves_in_packs(tensors.key, 4) && moves_in_packs(tensors.query, 4)};
-  const int blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head;
+      .keys_are_packed = keys_are_packed,
+      .decodes_at_once = keys_are_packed && batch.snapshot_columns == 0};
   if (plan.kernel == ScanKernel::kGeneral) {
-    return launch_shape<ScanShape<ScanKernel::kGeneral, kRecurrentMaxKeyDim>>(device, blocks, args,
-                                                                              stream);
+    return launch_shape<ScanShape<ScanKernel::kGeneral, kRecurrentMaxKeyDim>>(device, args, stream);
   }
-  return plan.kernel == ScanKernel::kDirect
-             ? launch_key_dim<ScanKernel::kDirect>(device, blocks, args, stream)
-             : launch_key_dim<ScanKernel::kPipelined>(device, blocks, args, stream);
+  if (plan.kernel == ScanKernel::kPipelined)
+    return launch_key_dim<ScanKernel::kPipelined, kFewWarpRows>(device, args, stream);
+  return plan.warp_rows == kManyWarpRows
+             ? launch_key_dim<ScanKernel::kDirect, kManyWarpRows>(device, args, stream)
+             : launch_key_dim<ScanKernel::kDirect, kFewWarpRows>(device, args, stream);
 }
 
 }  // namespace samebits::recurrent

@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include "kernels/recurrent/batch.h"
-#include "kernels/recurrent/scan_tile.h"
-#include "numerics/functions.h"
+#include "kernels/recurrent/scan_tokens.h"
 
 namespace samebits::recurrent {
 
@@ -16,7 +15,7 @@ class Stager {
  public:
   /// Raw bits, whose loads may still be in flight.
   struct Fetched {
-    std::array<std::array<Pack<4>, Shape::kChunks>, Shape::kGroupVectors> vectors;
+    std::array<RawColumns<Shape>, Shape::kGroupVectors> vectors;
     typename Rule::TokenBits gates;
     std::array<uint32_t, Shape::kLaneItems> values;
     std::array<uint32_t, Shape::kLaneItems> z;
@@ -56,7 +55,7 @@ class Stager {
     }
     SB_UNROLL
     for (int item = 0; item < Shape::kLaneItems; ++item) {
-      rows.values[item_token(item)][own_row_] = widen_half(fetched.values[item], dtype());
+      rows.values[item_token(item)][own_row_] = widen(fetched.values[item], dtype());
       if (has_z()) rows.z[item_token(item)][own_row_] = fetched.z[item];
     }
   }
@@ -65,12 +64,9 @@ class Stager {
     for_each_item(first, [&](int /*item*/, int in_tile, int token) {
       const float* shares = rows.shares[in_tile][own_row_];
       const float product = sum_of(read_floats(shares)) + sum_of(read_floats(shares + 4));
-      float out = args_.rule.output(head_bits_, product, rows.values[in_tile][own_row_]);
-      if (has_z()) {
-        SB_PROBE("mamba2.out.gated");
-        out *= numerics::silu(widen_half(rows.z[in_tile][own_row_], dtype()));
-      }
-      *halves_at(args_.tensors.out, token, place_.head, value_index()) = narrow_half(out, dtype());
+      *halves_at(args_.tensors.out, token, place_.head, value_index()) =
+          output_of(args_, head_bits_, product, rows.values[in_tile][own_row_],
+                    has_z() ? rows.z[in_tile][own_row_] : 0);
     });
   }
 
@@ -85,9 +81,7 @@ class Stager {
   using Columns = typename Shape::Columns;
 
   [[nodiscard]] SB_DEVICE DType dtype() const { return args_.tensors.value.dtype; }
-  [[nodiscard]] SB_DEVICE bool has_z() const {
-    return Rule::kTakesZ && args_.tensors.z.data != nullptr;
-  }
+  [[nodiscard]] SB_DEVICE bool has_z() const { return recurrent::has_z(args_); }
   [[nodiscard]] SB_DEVICE int value_index() const { return place_.first_row + own_row_; }
   [[nodiscard]] SB_DEVICE int key_token() const {
     return warp_ % Shape::kKeyWarps * kLaneGroups + simt::lane() / kRowLanes;
@@ -117,30 +111,18 @@ class Stager {
     }
   }
 
-  template <bool kPacked>
-  [[nodiscard]] SB_DEVICE std::array<Pack<4>, Shape::kChunks> fetch_columns(const Input<3>& array,
-                                                                            int token) const {
-    const uint16_t* first = halves_at(array, token, place_.group);
-    const int64_t stride = kPacked ? 1 : array.strides[2];
-    std::array<Pack<4>, Shape::kChunks> packs = {};
-    SB_UNROLL
-    for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {
-      if (!Shape::holds(chunk, args_.key_dim)) continue;
-      packs[chunk] = Pack<4>::load<kPacked>(first + Shape::first_column(chunk) * stride, stride, 4);
-    }
-    return packs;
-  }
-
   SB_DEVICE void fetch_keys(int token, Fetched& fetched) const {
     SB_UNROLL
     for (int own = 0; own < Shape::kGroupVectors; ++own) {
       const Input<3>& array = vector_of(own) == kKey ? args_.tensors.key : args_.tensors.query;
       if (args_.keys_are_packed) {
         SB_PROBE("scan.keys.packed");
-        fetched.vectors[own] = fetch_columns<true>(array, token);
+        fetched.vectors[own] =
+            fetch_columns<Shape, true>(array, token, place_.group, args_.key_dim);
       } else {
         SB_PROBE("scan.keys.scalar");
-        fetched.vectors[own] = fetch_columns<false>(array, token);
+        fetched.vectors[own] =
+            fetch_columns<Shape, false>(array, token, place_.group, args_.key_dim);
       }
     }
   }
@@ -148,18 +130,12 @@ class Stager {
   SB_DEVICE void stage_keys(const Fetched& fetched, KeyTile<Shape>& keys) const {
     SB_UNROLL
     for (int own = 0; own < Shape::kGroupVectors; ++own) {
-      Columns columns;
-      with_half_format(dtype(), [&](auto format) {
-        SB_UNROLL
-        for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {
-          columns[chunk] = fetched.vectors[own][chunk].template widened<decltype(format)>();
-        }
-      });
+      Columns columns = widened<Shape>(fetched.vectors[own], dtype());
       args_.rule.template prepare<Shape>(columns, vector_of(own), args_.key_dim);
       float* staged = keys.vectors[vector_of(own)][key_token()];
       SB_UNROLL
       for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {
-        write_floats(staged + Shape::first_column(chunk), columns[chunk]);
+        write_floats(staged + first_column(chunk), columns[chunk]);
       }
     }
   }

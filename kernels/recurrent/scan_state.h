@@ -1,4 +1,4 @@
-// A thread's part of a head's state: how it moves between a pool and registers.
+// A thread's part of a head's state: its arithmetic, and how it moves to and from a pool.
 #pragma once
 
 #include <bit>
@@ -8,28 +8,19 @@
 
 namespace samebits::recurrent {
 
-/// Starts a warp's rows on their way to L2 while earlier work still runs. That work may yet change
-/// the slot or the state, which wastes the prefetch and does no harm.
-template <class Shape, class Args>
-SB_DEVICE void prefetch_state(const Args& args, int row_index, const Place& place) {
-  constexpr int kLineBytes = 128;
-  const Output<4>& pool = args.tensors.pools.state;
-  const int slot = simt::peek(&args.batch.read_slots.at(row_index));
-  if (is_outside(slot, args.batch.slots)) return;
-  const int64_t first =
-      slot * pool.strides[0] + (place.head * args.value_dim + place.first_row) * args.key_dim;
-  const int rows = std::min(args.value_dim - place.first_row, int{Shape::kWarpRows});
-  SB_UNROLL_BY(1)
-  for (int byte = simt::lane() * kLineBytes; byte < rows * args.key_dim * size_of(pool.dtype);
-       byte += simt::kWarpSize * kLineBytes) {
-    simt::prefetch(static_cast<std::byte*>(pool.data) + first * size_of(pool.dtype) + byte);
-  }
-}
+/// What a thread needs of one token to update its part of the state.
+template <class Shape>
+struct Token {
+  typename Shape::Columns key;
+  typename Shape::RowValues values;
+  Gates gates;
+};
 
 template <class Shape>
 class State {
  public:
-  std::array<typename Shape::Columns, Shape::kThreadRows> rows = {};
+  using Columns = typename Shape::Columns;
+  using RowValues = typename Shape::RowValues;
 
   template <class Args>
   SB_DEVICE State(const Args& args, const Place& place)
@@ -37,7 +28,7 @@ class State {
         key_dim_(Shape::kGeneral ? args.key_dim : Shape::kChunks * kChunkColumns),
         rows_left_(args.value_dim - place.first_row - Shape::row_of(0)),
         first_((place.head * args.value_dim + place.first_row + Shape::row_of(0)) * key_dim_ +
-               Shape::first_column(0)) {}
+               4 * Shape::eighth()) {}
 
   [[nodiscard]] SB_DEVICE bool is_16_bit() const { return dtype_ != DType::kF32; }
 
@@ -106,11 +97,66 @@ class State {
     });
   }
 
+  /// This lane's share of S times a vector.
+  [[nodiscard]] SB_DEVICE RowValues shares_of_product(const Columns& vector) const {
+    RowValues shares;
+    SB_UNROLL
+    for (int own = 0; own < Shape::kThreadRows; ++own) {
+      shares[own] = share_of_dot<Shape>(rows_[own], vector, key_dim_);
+    }
+    return shares;
+  }
+
+  [[nodiscard]] SB_DEVICE RowValues product(const Columns& vector) const {
+    return sum_over_lanes(shares_of_product(vector), kRowLanes, Shape::kLaneSpacing);
+  }
+
+  /// u, from the state before its decay.
+  template <class Rule>
+  [[nodiscard]] SB_DEVICE RowValues correction_for(const Token<Shape>& token) const {
+    RowValues correction = token.values;
+    if constexpr (Rule::kPredicts) {
+      const RowValues predicted = product(token.key);
+      SB_UNROLL
+      for (int own = 0; own < Shape::kThreadRows; ++own) {
+        correction[own] = fmaf(-token.gates.decay, predicted[own], correction[own]);
+      }
+    }
+    SB_UNROLL
+    for (float& value : correction) value *= token.gates.gain;
+    return correction;
+  }
+
+  SB_DEVICE void decay(float factor) {
+    for_all_chunks([&](Floats<4>& chunk) {
+      SB_UNROLL
+      for (float& element : chunk) element *= factor;
+    });
+  }
+
+  SB_DEVICE void add(const RowValues& correction, const Columns& key) {
+    SB_UNROLL
+    for (int own = 0; own < Shape::kThreadRows; ++own) {
+      SB_UNROLL
+      for (int column = 0; column < 4 * Shape::kChunks; ++column) {
+        float& element = rows_[own][column / 4][column % 4];
+        element = fmaf(correction[own], key[column / 4][column % 4], element);
+      }
+    }
+  }
+
+  template <class Rule>
+  SB_DEVICE void update(const Token<Shape>& token) {
+    const RowValues correction = correction_for<Rule>(token);
+    decay(token.gates.decay);
+    add(correction, token.key);
+  }
+
  private:
   template <class Visit>
   SB_DEVICE void for_all_chunks(Visit visit) {
     SB_UNROLL
-    for (auto& row : rows) {
+    for (auto& row : rows_) {
       SB_UNROLL
       for (Floats<4>& chunk : row) visit(chunk);
     }
@@ -124,12 +170,13 @@ class State {
       SB_UNROLL
       for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {
         if (own * kLaneGroups < rows_left_ && Shape::holds(chunk, key_dim_)) {
-          visit(rows[own][chunk], own * kLaneGroups * key_dim_ + chunk * kChunkColumns);
+          visit(rows_[own][chunk], own * kLaneGroups * key_dim_ + chunk * kChunkColumns);
         }
       }
     }
   }
 
+  std::array<Columns, Shape::kThreadRows> rows_ = {};
   DType dtype_;
   int key_dim_;
   int rows_left_;

@@ -8,60 +8,46 @@ namespace samebits::recurrent {
 template <class Shape, class Rule>
 class Steps {
  public:
-  SB_DEVICE Steps(State<Shape>& state, const KeyTile<Shape>& keys, RowTile<Shape>& rows,
-                  int key_dim)
-      : state_(state), keys_(keys), rows_(rows), key_dim_(key_dim) {}
+  SB_DEVICE Steps(State<Shape>& state, const KeyTile<Shape>& keys, RowTile<Shape>& rows)
+      : state_(state), keys_(keys), rows_(rows) {}
 
   SB_DEVICE void run(int from, int to) {
-    if constexpr (Shape::kPipelined) {
-      run_overlapped(from, to);
-    } else {
-      SB_UNROLL_BY(1)
-      for (int index = from; index < to; ++index) {
-        const Token token = token_at(index);
-        const RowValues correction = correction_for(token);
-        decay(token);
-        add(correction, token.key);
-        observe(query_at(index), index);
-      }
+    SB_UNROLL_BY(1)
+    for (int index = from; index < to; ++index) {
+      state_.template update<Rule>(token_at(index));
+      observe(query_at(index), index);
     }
+  }
+
+  /// Each token's correction waits for shuffles, with no other warp to run meanwhile. So the loop
+  /// is rotated, and the last token's output and this one's decay fill the wait.
+  SB_DEVICE void run_whole_tile() {
+    Token<Shape> now = token_at(0);
+    RowValues correction = state_.template correction_for<Rule>(now);
+    state_.decay(now.gates.decay);
+    SB_UNROLL
+    for (int index = 0; index < Shape::kTokens - 1; ++index) {
+      const Token<Shape> next = token_at(index + 1);
+      const Columns query = query_at(index);
+      state_.add(correction, now.key);
+      correction = state_.template correction_for<Rule>(next);
+      observe(query, index);
+      state_.decay(next.gates.decay);
+      now = next;
+    }
+    state_.add(correction, now.key);
+    observe(query_at(Shape::kTokens - 1), Shape::kTokens - 1);
   }
 
  private:
   using Columns = typename Shape::Columns;
   using RowValues = typename Shape::RowValues;
 
-  struct Token {
-    Columns key;
-    RowValues values;
-    Gates gates;
-  };
-
-  /// Each token's correction waits for shuffles, with no other warp to run meanwhile. So the loop
-  /// is rotated, and the last token's output and this one's decay fill the wait.
-  SB_DEVICE void run_overlapped(int from, int to) {
-    Token now = token_at(from);
-    RowValues correction = correction_for(now);
-    decay(now);
-    SB_UNROLL_BY(2)
-    for (int index = from; index < to - 1; ++index) {
-      const Token next = token_at(index + 1);
-      const Columns query = query_at(index);
-      add(correction, now.key);
-      correction = correction_for(next);
-      observe(query, index);
-      decay(next);
-      now = next;
-    }
-    add(correction, now.key);
-    observe(query_at(to - 1), to - 1);
-  }
-
-  static SB_DEVICE Columns columns_of(const float* all) {
+  [[nodiscard]] SB_DEVICE Columns columns_of(const float* all) const {
     Columns columns;
     SB_UNROLL
     for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {
-      columns[chunk] = read_floats(all + Shape::first_column(chunk));
+      columns[chunk] = read_floats(all + chunk * kChunkColumns + 4 * eighth_);
     }
     return columns;
   }
@@ -70,72 +56,28 @@ class Steps {
     return columns_of(keys_.vectors[kQuery][index]);
   }
 
-  [[nodiscard]] SB_DEVICE Token token_at(int index) const {
-    Token token = {columns_of(keys_.vectors[kKey][index]), {}, keys_.gates[index]};
+  [[nodiscard]] SB_DEVICE Token<Shape> token_at(int index) const {
+    Token<Shape> token = {columns_of(keys_.vectors[kKey][index]), {}, keys_.gates[index]};
     SB_UNROLL
     for (int own = 0; own < Shape::kThreadRows; ++own) {
-      token.values[own] = rows_.values[index][Shape::row_of(own)];
+      token.values[own] = rows_.values[index][own * kLaneGroups + first_row_];
     }
     return token;
   }
 
-  [[nodiscard]] SB_DEVICE RowValues shares_of_product(const Columns& vector) const {
-    RowValues shares;
-    SB_UNROLL
-    for (int own = 0; own < Shape::kThreadRows; ++own) {
-      shares[own] = share_of_dot<Shape>(state_.rows[own], vector, key_dim_);
-    }
-    return shares;
-  }
-
-  /// u, from the state before its decay.
-  [[nodiscard]] SB_DEVICE RowValues correction_for(const Token& token) const {
-    RowValues correction = token.values;
-    if constexpr (Rule::kPredicts) {
-      const RowValues predicted = sum_over_lanes(shares_of_product(token.key), kRowLanes);
-      SB_UNROLL
-      for (int own = 0; own < Shape::kThreadRows; ++own) {
-        correction[own] = fmaf(-token.gates.decay, predicted[own], correction[own]);
-      }
-    }
-    SB_UNROLL
-    for (float& value : correction) value *= token.gates.gain;
-    return correction;
-  }
-
-  template <class Visit>
-  SB_DEVICE void for_each_element(Visit visit) {
-    SB_UNROLL
-    for (int own = 0; own < Shape::kThreadRows; ++own) {
-      SB_UNROLL
-      for (int column = 0; column < 4 * Shape::kChunks; ++column) {
-        visit(state_.rows[own][column / 4][column % 4], own, column);
-      }
-    }
-  }
-
-  SB_DEVICE void decay(const Token& token) {
-    for_each_element([&](float& element, int, int) { element *= token.gates.decay; });
-  }
-
-  SB_DEVICE void add(const RowValues& correction, const Columns& key) {
-    for_each_element([&](float& element, int own, int column) {
-      element = fmaf(correction[own], key[column / 4][column % 4], element);
-    });
-  }
-
   SB_DEVICE void observe(const Columns& query, int token) {
-    const RowValues shares = shares_of_product(query);
+    const RowValues shares = state_.shares_of_product(query);
     SB_UNROLL
     for (int own = 0; own < Shape::kThreadRows; ++own) {
-      rows_.shares[token][Shape::row_of(own)][simt::lane() % kRowLanes] = shares[own];
+      rows_.shares[token][own * kLaneGroups + first_row_][eighth_] = shares[own];
     }
   }
 
   State<Shape>& state_;
   const KeyTile<Shape>& keys_;
   RowTile<Shape>& rows_;
-  int key_dim_;
+  int eighth_ = Shape::eighth();
+  int first_row_ = Shape::row_of(0);
 };
 
 /// Takes a row through its tiles, and stops wherever the state is due to be rounded or saved.
@@ -158,8 +100,12 @@ class Stepper {
     int position = first;
     do {
       const int stop = std::min({end, save_.position, rounds_each_token ? position + 1 : end});
-      if (stop > position) {
-        Steps<Shape, Rule>(state_, keys, rows, args_.key_dim).run(position - first, stop - first);
+      Steps<Shape, Rule> steps(state_, keys, rows);
+      if (Shape::kPipelined && stop - position == Shape::kTokens) {
+        SB_PROBE("scan.steps.whole_tile");
+        steps.run_whole_tile();
+      } else {
+        steps.run(position - first, stop - first);
       }
       position = stop;
       if (is_due_for_rounding(position)) state_.round();

@@ -16,12 +16,12 @@ inline constexpr int kRowLanes = 8;
 inline constexpr int kLaneGroups = simt::kWarpSize / kRowLanes;
 inline constexpr int kChunkColumns = 4 * kRowLanes;
 
-template <ScanKernel kKernel, int kMostColumns>
+template <ScanKernel kKernel, int kMostColumns, int kRows = kFewWarpRows>
 struct ScanShape {
   static constexpr bool kPipelined = kKernel == ScanKernel::kPipelined;
   static constexpr bool kGeneral = kKernel == ScanKernel::kGeneral;
   static constexpr int kChunks = kMostColumns / kChunkColumns;
-  static constexpr int kWarpRows = scan_warp_rows(kKernel, kMostColumns);
+  static constexpr int kWarpRows = kRows;
   static constexpr int kThreadRows = kWarpRows / kLaneGroups;
   /// A group of lanes stages a token's key and query. With fewer tokens than groups, other warps
   /// take the queries. Long keys get a shorter tile, so that two fit on every GPU.
@@ -36,14 +36,19 @@ struct ScanShape {
   using Columns = std::array<Floats<4>, kChunks>;
   using RowValues = Floats<kThreadRows>;
 
-  static SB_DEVICE int first_column(int chunk) {
-    return chunk * kChunkColumns + simt::lane() % kRowLanes * 4;
+  /// Shared memory serves a 16-byte load in half the time if neighbouring lanes want the same
+  /// address. Global memory is faster if they want the next. So a row's lanes are apart where the
+  /// state stays in registers for long, and together otherwise.
+  static constexpr int kLaneSpacing = kPipelined ? kLaneGroups : 1;
+
+  /// Which eighth of a row this lane holds, and which rows of the warp's.
+  static SB_DEVICE int eighth() { return simt::lane() / kLaneSpacing % kRowLanes; }
+  static SB_DEVICE int row_of(int own) {
+    return own * kLaneGroups + (kPipelined ? simt::lane() % kLaneGroups : simt::lane() / kRowLanes);
   }
   static SB_DEVICE bool holds(int chunk, int key_dim) {
-    return !kGeneral || first_column(chunk) < key_dim;
+    return !kGeneral || chunk * kChunkColumns + 4 * eighth() < key_dim;
   }
-  /// Within the warp's.
-  static SB_DEVICE int row_of(int own) { return own * kLaneGroups + simt::lane() / kRowLanes; }
 };
 
 inline constexpr int kKey = 0;
@@ -89,19 +94,31 @@ struct ScanArgs {
   Divisor heads;
   Divisor heads_per_group;
   Divisor blocks_per_head;
-  int early_blocks;  ///< Those that may start before earlier work is done.
+  int blocks;
+  int resident_blocks;
+  bool prefetches_ahead;
   int warps;
   int key_dim;
   int value_dim;
   bool keys_are_packed;
+  bool decodes_at_once;  ///< A row of one token needs no staging.
 };
 
 /// Which rows of which head a warp works on.
 struct Place {
+  int row;  ///< Of the batch.
   int head;
   int group;
   int first_row;
 };
+
+template <class Shape, class Rule>
+SB_DEVICE Place place_of(const ScanArgs<Rule>& args, int block, int warp) {
+  const int row_head = args.blocks_per_head.quotient(block);
+  const int head = args.heads.remainder(row_head);
+  return {args.heads.quotient(row_head), head, args.heads_per_group.quotient(head),
+          (args.blocks_per_head.remainder(block) * args.warps + warp) * Shape::kWarpRows};
+}
 
 SB_DEVICE Floats<4> read_floats(const float* first) {
   return std::bit_cast<Floats<4>>(simt::read_words<4>(first));

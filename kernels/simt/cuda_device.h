@@ -142,6 +142,15 @@ SB_DEVICE int opaque(int value) {
   return value;
 }
 
+/// Both values are computed. With ?: the compiler may move the work of one behind a branch.
+SB_DEVICE float select(bool condition, float if_true, float if_false) {
+  float picked;
+  asm("slct.f32.s32 %0, %1, %2, %3;"
+      : "=f"(picked)
+      : "f"(if_true), "f"(if_false), "r"(condition ? 0 : -1));
+  return picked;
+}
+
 SB_DEVICE int popcount(uint32_t bits) { return __popc(bits); }
 SB_DEVICE int bit_width(uint32_t bits) { return 32 - __clz(static_cast<int>(bits)); }
 

@@ -7,17 +7,9 @@
 namespace samebits::harness {
 namespace {
 
-/// Makes a call that must leave the output alone, and returns its report.
-Report attempt_without_effect(Trial& trial, const Buffer& out, const Arguments& arguments,
-                              const std::string& what) {
-  const Allocation before = out.snapshot();
+Report attempt_and_wait(Trial& trial, const Arguments& arguments) {
   Report report = trial.attempt(arguments);
   trial.wait();
-  if (out.first_change_since(before)) {
-    trial.fail({.kind = report.code == SAMEBITS_OK ? "bad arguments were accepted"
-                                                   : "a refused call wrote output",
-                .detail = what});
-  }
   return report;
 }
 
@@ -50,10 +42,11 @@ void add_tensor_spoilers(const std::string& name, bool is_optional,
 
 void expect_refusals(Trial& trial, const Arguments& valid, const std::vector<Spoiler>& spoilers,
                      const Buffer& out) {
+  const Allocation before = out.snapshot();
   for (const Spoiler& spoiler : spoilers) {
     Arguments arguments = valid;
     spoiler.apply(arguments);
-    const Report report = attempt_without_effect(trial, out, arguments, spoiler.what);
+    const Report report = attempt_and_wait(trial, arguments);
     if (report.code == SAMEBITS_OK) {
       trial.fail({.kind = "bad arguments were accepted", .detail = spoiler.what});
     }
@@ -70,10 +63,13 @@ void expect_refusals(Trial& trial, const Arguments& valid, const std::vector<Spo
          .expected = fmt::format("a message with {:?} and {:?}", spoiler.field, spoiler.value),
          .actual = report.message});
   }
+  if (out.first_change_since(before)) trial.fail({.kind = "a refused call wrote output"});
 }
 
 void expect_empty_batch_accepted(Trial& trial, const Arguments& empty, const Buffer& out) {
-  const Report report = attempt_without_effect(trial, out, empty, "a batch of no rows");
+  const Allocation before = out.snapshot();
+  const Report report = attempt_and_wait(trial, empty);
+  if (out.first_change_since(before)) trial.fail({.kind = "an empty batch wrote output"});
   if (report.code != SAMEBITS_OK) {
     trial.fail({.kind = "an empty batch was refused", .detail = report.message});
   }

@@ -69,7 +69,7 @@ std::vector<CasePtr> edge_cases(const Contract& contract, const std::vector<std:
     });
     Spec spec = one(random.split()).value();
     // These check few properties, and so can be larger than others.
-    if (spec.work(contract.budget) > 4 * contract.budget.work) continue;
+    if (spec.work(contract.budget) > 4 * large_work(contract.budget)) continue;
     if (lacking(spec, takes_of(contract, spec.header.op)).empty())
       cases.push_back(RecurrentCase::of(std::move(spec)));
   }

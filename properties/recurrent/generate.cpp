@@ -146,7 +146,7 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   if (spec.has_scan() && one_in(4)) spec.serving.longest_row = one_of({1, 1000});
 
   // Mostly room for a few dozen decodes; sometimes for a wide model, or for thousands of rows.
-  const int64_t work = one_in(64) ? std::min<int64_t>(budget.work, 1 << 25) : budget.usual_work();
+  const int64_t work = one_in(64) ? large_work(budget) : std::min(budget.work, kUsualWork);
   shrink_to_fit(spec, takes, budget, work / one_of({4, 16, 16, 64, 64, 4096}));
   draw_history(spec, takes, budget, work);
 

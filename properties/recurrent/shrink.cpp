@@ -151,7 +151,7 @@ std::vector<Spec> simpler_specs(const Spec& spec) { return Shrinker(spec).run();
 
 std::optional<Spec> scale_down(const Spec& spec, const Contract& contract) {
   const auto fits = [&](const Spec& one) {
-    return one.work(contract.budget) <= contract.budget.work;
+    return one.work(contract.budget) <= large_work(contract.budget);
   };
   if (fits(spec) || contract.find(spec.header.op) == nullptr) return std::nullopt;
   const bool any_value_dim = takes_of(contract, spec.header.op).value_dims.empty();

@@ -1,6 +1,7 @@
 // A case of a recurrent operator, as data: a serving history. docs/cases.md describes each field.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -25,6 +26,11 @@ inline constexpr int kMaxSlot = 1 << 13;
 inline constexpr int kMaxGap = 1 << 13;
 /// Of activations and saved states, over all steps.
 inline constexpr int64_t kMaxElements = int64_t{1} << 30;
+
+/// The properties play a history some twenty times, and bring every state back to the host. So a
+/// suite's cases stay well below what a GPU's budget allows for one call.
+inline constexpr int64_t kUsualWork = 1 << 21;
+inline int64_t large_work(const Budget& budget) { return std::min<int64_t>(budget.work, 1 << 24); }
 
 struct Geometry {
   DType dtype = DType::kBF16;

@@ -97,7 +97,9 @@ class Runner {
     try {
       while (const auto taken = take_job()) {
         const auto& [index, job] = *taken;
-        record(index, job, check(worker, lane, job));
+        const double started = elapsed();
+        const Verdict verdict = check(worker, lane, job);
+        record(index, job, verdict, elapsed() - started);
       }
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
@@ -128,9 +130,10 @@ class Runner {
     return verdict;
   }
 
-  void record(size_t index, const Job& job, const Verdict& verdict) {
+  void record(size_t index, const Job& job, const Verdict& verdict, double seconds) {
     const std::scoped_lock lock(mutex_);
     pass_.count(job, verdict);
+    pass_.seconds_by_operator[job.subject->header().op][job.group] += seconds;
     if (options_.until_covered && pass_.probes_missed().empty())
       pass_.cut_short = "every probe was hit";
     for (const Failure& failure : verdict.failures) record_failure(index, job, failure);

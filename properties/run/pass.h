@@ -56,7 +56,8 @@ struct Pass {
   size_t jobs = 0;
   size_t cases = 0;  ///< Those in which at least one property was checked.
   std::map<std::string, int> groups;
-  std::map<std::string, int> skipped;  ///< By reason.
+  std::map<std::string, std::map<std::string, double>> seconds_by_operator;  ///< And by group.
+  std::map<std::string, int> skipped;                                        ///< By reason.
   std::map<std::pair<std::string, Property>, int> checked;
   std::set<std::string> kernels;
   std::set<std::string> probes;  ///< Those of the chosen operators.

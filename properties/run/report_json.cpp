@@ -32,11 +32,11 @@ Json to_tree(const Pass& pass) {
   for (const auto& [what, count] : pass.checked) {
     checked[what.first][std::string(name_of(what.second))] = count;
   }
-  return {{"target", pass.target},    {"description", pass.contract.description},
-          {"cases", pass.cases},      {"seconds", pass.seconds},
-          {"sources", pass.groups},   {"checked", checked},
-          {"skipped", pass.skipped},  {"kernels", pass.kernels},
-          {"stopped", pass.cut_short}};
+  return {{"target", pass.target},     {"description", pass.contract.description},
+          {"cases", pass.cases},       {"seconds", pass.seconds},
+          {"sources", pass.groups},    {"checked", checked},
+          {"skipped", pass.skipped},   {"kernels", pass.kernels},
+          {"stopped", pass.cut_short}, {"seconds_by_operator", pass.seconds_by_operator}};
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 namespace samebits::test {
 namespace {
 
-using harness::Json;
 using testing::HasSubstr;
 
 struct Planted {
@@ -53,27 +52,12 @@ class PlantedFault : public testing::TestWithParam<Planted> {};
 TEST_P(PlantedFault, IsCaughtMinimisedAndReplayed) {
   const auto& [fault, property, kind, rows, width, op] = GetParam();
   const Scratch scratch;
-  const Outcome found = scratch.run(
-      fmt::format("{} check --op {} --property {} --cases 40", faulty(fault), op, property));
-  ASSERT_EQ(found.code, 1) << found.text;
-  const Json& findings = found.json["findings"];
-  const auto finding = std::ranges::find_if(findings, [&](const Json& one) {
-    return one["property"] == property &&
-           one["kind"].get<std::string>().find(kind) != std::string::npos;
-  });
-  ASSERT_NE(finding, findings.end()) << found.text;
-
-  const std::string file = (*finding)["case"];
-  const auto spec = harness::topk::parse_spec(scratch.read(file), file, {});
-  EXPECT_EQ(spec.steps.size(), 1) << scratch.read(file);
-  EXPECT_LE(spec.rows_of(spec.steps[0]), rows) << scratch.read(file);
-  EXPECT_LE(spec.geometry.width, width) << scratch.read(file);
-
-  const Outcome again =
-      scratch.run(faulty(fault) + " info && " + (*finding)["replay"].get<std::string>());
-  EXPECT_EQ(again.code, 1) << again.text;
-  EXPECT_THAT(again.text, HasSubstr(kind));
-  EXPECT_EQ(scratch.run(sound() + " replay findings").code, 0);
+  const std::string minimised = scratch.catch_planted(fault, op, property, kind);
+  ASSERT_FALSE(minimised.empty());
+  const auto spec = harness::topk::parse_spec(minimised, "the finding", {});
+  EXPECT_EQ(spec.steps.size(), 1) << minimised;
+  EXPECT_LE(spec.rows_of(spec.steps[0]), rows) << minimised;
+  EXPECT_LE(spec.geometry.width, width) << minimised;
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, PlantedFault, testing::ValuesIn(kPlanted),
@@ -151,7 +135,8 @@ TEST_F(Findings, MinimizeLeavesItsInputsAlone) {
 
 TEST_F(Findings, OneThatNeedsEarlierCasesIsKeptAndLabelled) {
   const Outcome outcome =
-      scratch_.run(faulty("only_once_a_process") + " check --property oracle --cases 0 --jobs 1");
+      scratch_.run(faulty("only_once_a_process") +
+                   " check --op topk_decode --property oracle --cases 0 --jobs 1");
   ASSERT_EQ(outcome.json["findings"].size(), 1) << outcome.text;
   EXPECT_EQ(outcome.json["findings"][0]["reproduced"], false);
   EXPECT_TRUE(std::filesystem::exists(scratch_.path() / outcome.json["findings"][0]["case"]));

@@ -78,7 +78,8 @@ TEST_F(Usage, APassingRunReportsAndLeavesNothingBehind) {
   EXPECT_EQ(outcome.json["passes"][0]["sources"]["generated with seed 1"], 5);
   EXPECT_EQ(outcome.json["passes"][0]["checked"]["topk_prefill"],
             harness::Json({{"oracle", outcome.json["cases"]}, {"frame", outcome.json["cases"]}}));
-  EXPECT_THAT(outcome.json["probes_missed"], testing::Contains("topk.window.decode"));
+  EXPECT_THAT(outcome.json["probes_missed"], testing::Contains("topk.window.bad"));
+  EXPECT_THAT(outcome.json["probes_missed"], testing::Not(testing::Contains("topk.window.decode")));
   EXPECT_THAT(outcome.text, testing::Not(HasSubstr("\033")));
   EXPECT_FALSE(std::filesystem::exists(scratch_.path() / "findings"));
 }
@@ -98,10 +99,10 @@ TEST_F(Usage, ATerminalSeesProgress) {
 // The sanitizer runs are limited to these cases.
 TEST_F(Usage, ThePathCorpusReachesEveryProbeInsideTheKernel) {
   const Outcome outcome =
-      scratch_.run(sound() + " replay '" SAMEBITS_SOURCE_DIR "/corpus/topk/paths'");
+      scratch_.run(sound() + " replay '" SAMEBITS_SOURCE_DIR "'/corpus/*/paths");
   ASSERT_EQ(outcome.code, 0) << outcome.text;
   EXPECT_THAT(outcome.json["probes_missed"].get<std::vector<std::string>>(),
-              testing::Each(testing::StartsWith("topk.plan.")));
+              testing::Each(testing::HasSubstr(".plan.")));
 }
 
 TEST_F(Usage, CasesOfEveryReleasedFormatStillPass) {

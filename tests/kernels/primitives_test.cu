@@ -7,6 +7,7 @@
 #include "kernels/simt/device.h"
 #include "kernels/simt/launch.h"
 #include "numerics/formats.h"
+#include "numerics/functions.h"
 #include "tests/support/machine.h"
 
 namespace samebits::test {
@@ -38,6 +39,10 @@ enum class Use : uint8_t {
   kBits,
   kCanonical,
   kWidenHalf,
+  kShuffleXor,
+  kWords,
+  kEarly,
+  kFunctions,
 };
 
 SB_DEVICE uint32_t* shared_words() { return reinterpret_cast<uint32_t*>(simt::shared_memory()); }
@@ -71,6 +76,41 @@ SB_DEVICE uint32_t read_next_block(uint32_t own) {
   return next;
 }
 
+SB_DEVICE uint32_t use_words(const Args& args) {
+  uint32_t* own = shared_words() + 4 * simt::thread_index();
+  simt::write_words(own, simt::read_words<4>(args.in));
+  simt::write_words(own, simt::read_words<2>(args.in + 4));
+  return own[1] * 10 + own[3];
+}
+
+SB_DEVICE uint32_t count_after_earlier_work(const Args& args, uint32_t id) {
+  const auto* count = reinterpret_cast<const int32_t*>(args.out + id);
+  static_cast<void>(simt::peek(count));
+  simt::await_earlier_work();
+  return simt::read_now(count) + 1;
+}
+
+/// A digest of every number rule, over 64 bit patterns that are spread across all floats.
+SB_PORTABLE uint32_t digest_of_functions(uint32_t id) {
+  uint32_t digest = 0;
+  for (uint32_t turn = 0; turn < 64; ++turn) {
+    const float x =
+        numerics::float_of(id << 16 | (turn < 2 ? turn << 15 : (id * 64 + turn) * 40503 % 65536));
+    const float above_one = numerics::at_most(1 + fabsf(x), 0x1p120F);
+    const uint32_t brain = numerics::BF16::narrow_pair(-x, x);
+    const uint32_t half = numerics::F16::narrow_pair(-x, x);
+    for (const float y :
+         {numerics::exp(x), numerics::sigmoid(x), numerics::silu(x), numerics::softplus(x),
+          numerics::reciprocal(above_one), numerics::reciprocal_sqrt(1e-6F + fabsf(x)),
+          numerics::at_least(x, 0.0F), numerics::at_most(x, 0.0F), numerics::BF16::widen(brain),
+          numerics::BF16::widen_high(brain), numerics::F16::widen(half),
+          numerics::F16::widen_high(half)}) {
+      digest = digest * 31 + (std::isnan(y) ? 1 : numerics::bits_of(y));
+    }
+  }
+  return digest;
+}
+
 template <Use kUse>
 SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
   const int thread = simt::thread_index();
@@ -101,6 +141,13 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
     case Use::kCanonical: return simt::canonical_bits(numerics::float_of(args.in[id % 8]));
     case Use::kWidenHalf:
       return simt::canonical_bits(numerics::F16::widen(static_cast<uint16_t>(id)));
+    case Use::kShuffleXor: {
+      const auto [first, second] = simt::shuffle_xor<2>({static_cast<float>(id), 1000.0F * id}, 5);
+      return static_cast<uint32_t>(simt::select(id < 32, first, second));
+    }
+    case Use::kWords: return use_words(args);
+    case Use::kEarly: return count_after_earlier_work(args, id);
+    case Use::kFunctions: return digest_of_functions(id);
   }
   return 0;
 }
@@ -197,6 +244,32 @@ TEST_F(Primitives, EveryHalfWidensAsOnTheHost) {
     ASSERT_EQ(widened[bits], (bits & 0x7FFF) > 0x7C00 ? 0x7FFFFFFF : numerics::bits_of(value))
         << bits;
   }
+}
+
+TEST_F(Primitives, SeveralValuesCrossLanesAtOnce) {
+  EXPECT_THAT(at(run<Use::kShuffleXor>(), {0, 7, 32}), ElementsAre(5, 2, 37000));
+}
+
+TEST_F(Primitives, WordsMoveTogether) {
+  EXPECT_THAT(run<Use::kWords>({1, 2, 3, 4, 5, 6}, {1, 1, 64, 1024}), Each(64));
+}
+
+TEST_F(Primitives, AKernelThatStartsEarlySeesTheWorkBeforeIt) {
+  const Device own = device();
+  const Args args = {nullptr, upload(Results(128))};
+  space().synchronize();
+  for (int launch = 0; launch < 200; ++launch) {
+    ASSERT_TRUE(simt::launch(own, {2, 1, 64, 0, own.arch >= 90}, space().stream(0),
+                             kernel<Use::kEarly>, args)
+                    .ok());
+  }
+  EXPECT_THAT(download(args.out, 128), Each(200));
+}
+
+TEST_F(Primitives, TheNumberRulesGiveTheHostsBits) {
+  const Results digests = run<Use::kFunctions>({0}, {64, 1, 1024, 0});
+  for (uint32_t id = 0; id < digests.size(); ++id)
+    ASSERT_EQ(digests[id], digest_of_functions(id)) << id;
 }
 
 TEST_F(Primitives, AnImpossibleLaunchIsAnErrorThatDoesNotStick) {

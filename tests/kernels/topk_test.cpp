@@ -90,7 +90,7 @@ TEST_F(Topk, RefusalsNameTheFieldItsValueAndWhatIsAllowed) {
   EXPECT_EQ(message_for([](auto& params) { params.next_n = 3; }),
             "next_n is 3; allowed: a divisor of logits.rows, which is 2");
   EXPECT_THAT(message_for([](auto& params) { params.out.row_stride = 1; }),
-              HasSubstr("out has strides [1, 1] for shape [2, 2]"));
+              HasSubstr("out.strides[0] is 1; allowed: strides that keep elements apart"));
   EXPECT_THAT(message_for([](auto& params) { params.out.row_stride = INT64_MIN; }),
               HasSubstr("out.row_stride is "));
   if (space().is_cuda()) {

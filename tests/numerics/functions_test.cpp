@@ -85,6 +85,13 @@ TEST(Functions, ReciprocalIsWithinOneUlpAndExactForPowersOfTwo) {
   }
 }
 
+TEST(Functions, ReciprocalSqrtIsWithinOneUlpAndFiniteAtInfinity) {
+  const auto truth = [](double x) { return 1 / std::sqrt(x); };
+  EXPECT_TRUE(holds(reciprocal_sqrt, +truth,
+                    {.low = 0x1p-100F, .high = 0x1p126F, .bound = 1, .worst = 0x1.02d508p0F}));
+  EXPECT_EQ(reciprocal_sqrt(kInfinity), 0x1p-63F);
+}
+
 TEST(Functions, SigmoidIsWithinThreeUlps) {
   EXPECT_TRUE(holds(sigmoid, true_sigmoid,
                     {.low = -kSigmoidLimit, .bound = 2.62, .worst = -0x1.0a2c04p4F}));
@@ -129,8 +136,8 @@ TEST(Functions, LargeArgumentsReachTheAsymptotes) {
 TEST(Functions, EachPassesNanOn) {
   for (const uint32_t bits : {0x7F800001U, 0xFF800001U, 0x7FC00000U, 0xFFC00000U, 0xFFFFFFFFU}) {
     const float nan = float_of(bits);
-    for (const float result : {exp(nan), reciprocal(nan), sigmoid(nan), silu(nan), softplus(nan),
-                               at_least(nan, 0), at_most(nan, 0)}) {
+    for (const float result : {exp(nan), reciprocal(nan), reciprocal_sqrt(nan), sigmoid(nan),
+                               silu(nan), softplus(nan), at_least(nan, 0), at_most(nan, 0)}) {
       EXPECT_TRUE(std::isnan(result)) << std::hex << bits;
     }
   }

@@ -6,23 +6,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
-#include <functional>
-#include <map>
-#include <span>
-#include <string>
-#include <vector>
 
-#include "samebits/target.h"
+#include "tests/support/faulty_call.h"
 
+namespace samebits::test {
 namespace {
-
-const SamebitsTarget& sound() {
-  static void* library = dlopen(std::getenv("SOUND_TARGET"), RTLD_NOW | RTLD_LOCAL);
-  return *reinterpret_cast<decltype(&samebits_target)>(dlsym(library, "samebits_target"))();
-}
-
-bool capturing = false;
 
 /// Asks the driver itself, so that this file builds with no toolkit.
 bool is_captured_by_cuda(void* stream) {
@@ -31,78 +19,6 @@ bool is_captured_by_cuda(void* stream) {
   reinterpret_cast<int (*)(void*, int*)>(dlsym(driver, "cuStreamIsCapturing"))(stream, &status);
   return status != 0;
 }
-
-/// A call that a fault may change before it passes it on.
-class Call {
- public:
-  Call(const SamebitsCall& call, SamebitsReport& report)
-      : call_(call),
-        report_(report),
-        tensors_(call.tensors, call.tensors + call.tensor_count),
-        options_(call.options, call.options + call.option_count) {}
-
-  int run() {
-    call_.tensors = tensors_.data();
-    call_.options = options_.data();
-    return code_ = sound().run(&call_, &report_);
-  }
-
-  [[nodiscard]] int code() const { return code_; }
-  [[nodiscard]] bool is_decode() const { return call_.op == std::string("topk_decode"); }
-  [[nodiscard]] auto* workspace() const { return static_cast<uint8_t*>(call_.workspace); }
-  [[nodiscard]] void* stream() const { return call_.stream; }
-  SamebitsReport& report() { return report_; }
-
-  bool has(std::string_view name) {
-    return std::ranges::find(tensors_, name, &SamebitsTensor::name) != tensors_.end();
-  }
-  DLTensor& tensor(std::string_view name) {
-    return std::ranges::find(tensors_, name, &SamebitsTensor::name)->tensor;
-  }
-  SamebitsOption& option(std::string_view name) {
-    return *std::ranges::find(options_, name, &SamebitsOption::name);
-  }
-
-  int64_t rows() { return tensor("out").shape[0]; }
-  int64_t k() { return tensor("out").shape[1]; }
-  int64_t& width() { return tensor("logits").shape[1]; }
-  int32_t& at(std::string_view name, int64_t row, int64_t column = 0) {
-    const DLTensor& found = tensor(name);
-    const int64_t across = found.ndim == 2 ? column * found.strides[1] : 0;
-    return static_cast<int32_t*>(found.data)[row * found.strides[0] + across];
-  }
-
-  /// Leaves the right set in the wrong order.
-  void swap_first_two(int64_t row) {
-    if (k() > 1 && at("out", row, 1) >= 0) std::swap(at("out", row, 0), at("out", row, 1));
-  }
-
-  /// Swaps `seq_lens` for values that outlive the call, as a captured graph needs.
-  void replace_lengths(const std::vector<int32_t>& lengths) {
-    static std::deque<std::vector<int32_t>> kept;
-    DLTensor& replaced = tensor("seq_lens");
-    replaced.data = kept.emplace_back(lengths).data();
-    replaced.shape[0] = std::ssize(lengths);
-    replaced.strides[0] = 1;
-  }
-
-  std::vector<int32_t> lengths(int64_t count) {
-    std::vector<int32_t> values(count);
-    for (int64_t index = 0; index < count; ++index) {
-      values[index] = at("seq_lens", index * tensor("seq_lens").shape[0] / count);
-    }
-    return values;
-  }
-
- private:
-  SamebitsCall call_;
-  SamebitsReport& report_;
-  std::vector<SamebitsTensor> tensors_;
-  std::vector<SamebitsOption> options_;
-  int code_ = SAMEBITS_OK;
-};
-
-using Faults = std::map<std::string, std::function<void(Call&)>>;
 
 Faults wrong_answers() {
   return {
@@ -136,7 +52,7 @@ Faults wrong_answers() {
        }},
       {"drafts_see_the_future",
        [](Call& call) {
-         if (call.is_decode()) call.replace_lengths(call.lengths(call.rows()));
+         if (call.is_decode()) call.replace("seq_lens", call.lengths(call.rows()));
          call.run();
        }},
       {"trusts_hints",
@@ -208,7 +124,7 @@ Faults history_faults() {
       {"lengths_read_at_capture",
        [](Call& call) {
          if (capturing && call.is_decode())
-           call.replace_lengths(call.lengths(call.tensor("seq_lens").shape[0]));
+           call.replace("seq_lens", call.lengths(call.tensor("seq_lens").shape[0]));
          call.run();
        }},
       {"narrow_under_capture",
@@ -280,25 +196,24 @@ Faults deaths() {
 int run(const SamebitsCall* raw, SamebitsReport* report) {
   static const auto fault = [] {
     Faults all;
-    for (Faults some :
-         {wrong_answers(), memory_faults(), history_faults(), dispatch_faults(), deaths()}) {
+    for (Faults some : {wrong_answers(), memory_faults(), history_faults(), dispatch_faults(),
+                        deaths(), recurrent_faults()}) {
       all.merge(some);
     }
     return all.at(std::getenv("FAULT"));
   }();
+  if (raw->op == std::string("commit")) return sound().run(raw, report);
   Call call(*raw, *report);
   fault(call);
   return call.code();
 }
 
-}  // namespace
-
-const SamebitsTarget* samebits_target() {
-  static SamebitsTarget target = sound();
+SamebitsTarget make_target() {
+  SamebitsTarget target = sound();
   target.run = run;
   target.plan = [](const SamebitsCall* call, SamebitsReport* report) {
     const int code = sound().plan(call, report);
-    report->workspace_bytes = 64;
+    if (std::string_view(call->op).starts_with("topk")) report->workspace_bytes = 64;
     return code;
   };
   if (target.begin_capture != nullptr) {
@@ -306,10 +221,22 @@ const SamebitsTarget* samebits_target() {
       capturing = true;
       sound().begin_capture();
     };
+    target.set_machine = [](const char* name, uint64_t seed) {
+      profile = name;
+      sound().set_machine(name, seed);
+    };
     target.end_capture = [] {
       capturing = false;
       return sound().end_capture();
     };
   }
+  return target;
+}
+
+}  // namespace
+}  // namespace samebits::test
+
+const SamebitsTarget* samebits_target() {
+  static const SamebitsTarget target = samebits::test::make_target();
   return &target;
 }

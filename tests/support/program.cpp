@@ -57,4 +57,23 @@ Outcome Scratch::run(const std::string& command) const {
   return {WEXITSTATUS(status), read("output"), harness::Json::parse(report)};
 }
 
+std::string Scratch::catch_planted(const std::string& fault, const std::string& op,
+                                   const std::string& property, const std::string& kind) const {
+  Outcome found =
+      run(fmt::format("{} check --op {} --property {} --cases 40", faulty(fault), op, property));
+  EXPECT_EQ(found.code, 1) << found.text;
+  for (const harness::Json& finding : found.json["findings"]) {
+    if (finding["property"] != property ||
+        finding["kind"].get<std::string>().find(kind) == std::string::npos)
+      continue;
+    const Outcome again = run(faulty(fault) + " info && " + finding["replay"].get<std::string>());
+    EXPECT_EQ(again.code, 1) << again.text;
+    EXPECT_THAT(again.text, testing::HasSubstr(kind));
+    EXPECT_EQ(run(sound() + " replay findings").code, 0);
+    return read(finding["case"]);
+  }
+  ADD_FAILURE() << found.text;
+  return "";
+}
+
 }  // namespace samebits::test

@@ -42,6 +42,12 @@ class Scratch {
   /// Runs a shell command in the folder, where `samebits` is the program under test.
   [[nodiscard]] Outcome run(const std::string& command) const;
 
+  /// Expects `check` to find a planted fault, and the finding to replay with the fault and not
+  /// without. Returns the minimised case, or nothing.
+  [[nodiscard]] std::string catch_planted(const std::string& fault, const std::string& op,
+                                          const std::string& property,
+                                          const std::string& kind) const;
+
  private:
   std::filesystem::path path_;
 };
