@@ -43,13 +43,13 @@ void shrink_to_fit(Spec& spec, const Takes& takes, const Budget& budget, int64_t
     if (geometry.groups > 2 || (geometry.groups == 2 && ratio > 1 && one_in(2))) {
       geometry.groups /= 2;
       geometry.heads = geometry.groups * ratio;
-    } else if (geometry.value_dim > shortest) {
+    } else if (geometry.value_dim >
+               (geometry.heads == 1 && takes.value_dims.empty() ? 8 : shortest)) {
       geometry.value_dim /= 2;
     } else if (geometry.heads > 1) {
       geometry.heads = ratio > 1 ? geometry.groups * (ratio / 2) : 1;
       geometry.groups = std::min(geometry.groups, geometry.heads);
-    } else if (takes.value_dims.empty() && geometry.value_dim > 8) {
-      geometry.value_dim /= 2;
+
     } else {
       return;
     }

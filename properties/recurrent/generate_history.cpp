@@ -77,7 +77,7 @@ class Scheduler {
     return std::clamp(length, 1, most);
   }
 
-  void add_snapshots(Row& row) const {
+  static void add_snapshots(Row& row) {
     for (int count = between(1, 3); count > 0; --count) {
       row.snapshots.push_back(std::min(
           one_of({0, row.tokens, 64, between(0, row.tokens), between(0, row.tokens)}), row.tokens));

@@ -231,6 +231,19 @@ class Scheduler {
   Schedule schedule_;
 };
 
+int in_pool(int slot, int slots) { return slot == kPastThePool ? slots : slot; }
+
+/// A slot and a position. An unused entry has no slot, or a stale one past the row's end.
+std::pair<int, int> snapshot_entry(const Schedule& schedule, const ScheduledRow& row, int column) {
+  const bool has_second_pool = schedule.second_pool_slots > 0;
+  if (column < std::ssize(row.snapshot_slots)) {
+    const int slots = has_second_pool ? schedule.second_pool_slots : schedule.slots;
+    return {in_pool(row.snapshot_slots[column], slots), row.snapshot_positions[column]};
+  }
+  if (column >= row.turn.tokens && column % 2 == 1) return {0, column + 1};
+  return {has_second_pool ? -1 : schedule.pad_slot, column + 1};
+}
+
 }  // namespace
 
 Schedule schedule_of(const Spec& spec, const History& history, int shuffle) {
@@ -257,28 +270,21 @@ std::map<std::string, Table> tables_of(const Schedule& schedule, const Call& cal
     table.words.push_back(value);
     table.is_default = table.is_default && is_default;
   };
-  const auto in = [](int slot, int slots) { return slot == kPastThePool ? slots : slot; };
-  const bool has_second_pool = schedule.second_pool_slots > 0;
+
   for (const int offset : call.offsets) add("offsets", offset, false);
   for (const ScheduledRow& row : call.rows) {
     const bool is_prefill = row.turn.kind == RowKind::kPrefill;
-    add("read_slots", in(row.initial.slot, schedule.slots), false);
-    add("write_slots", in(row.write_slot, schedule.slots), row.write_slot == row.initial.slot);
+    add("read_slots", in_pool(row.initial.slot, schedule.slots), false);
+    add("write_slots", in_pool(row.write_slot, schedule.slots), row.write_slot == row.initial.slot);
     add("has_state", row.has_state ? 1 : 0, row.has_state);
     add("is_prefill", is_prefill ? 1 : 0, is_prefill || row.turn.tokens <= 1);
-    add("conv_slots", in(row.initial.conv_slot, schedule.slots), !schedule.has_conv_tables);
+    add("conv_slots", in_pool(row.initial.conv_slot, schedule.slots), !schedule.has_conv_tables);
     add("conv_offsets", row.initial.conv_offset, !schedule.has_conv_tables);
     add("accepted", row.accepted, !schedule.commits);
     add("slots", row.commit_slot, !schedule.commits);
     for (int column = 0; column < schedule.snapshot_columns; ++column) {
-      const bool is_used = column < std::ssize(row.snapshot_slots);
-      // An unused entry has no slot, or a stale slot and a position past the row's end.
-      const bool is_stale = !is_used && column >= row.turn.tokens && column % 2 == 1;
-      const int none = has_second_pool ? -1 : schedule.pad_slot;
-      const int slots = has_second_pool ? schedule.second_pool_slots : schedule.slots;
-      const int position = is_used ? row.snapshot_positions[column] : column + 1;
-      const int unused = is_stale ? 0 : none;
-      add("snapshot_slots", is_used ? in(row.snapshot_slots[column], slots) : unused, false);
+      const auto [slot, position] = snapshot_entry(schedule, row, column);
+      add("snapshot_slots", slot, false);
       add("snapshot_positions", position, position == column + 1);
     }
   }

@@ -139,6 +139,24 @@ std::vector<Feature> features_of(const Spec& spec, const Row& row) {
   return needed;
 }
 
+std::set<Feature> features_of(const Spec& spec) {
+  std::set<Feature> needed;
+  if (spec.layout != Layout{}) needed.insert(Feature::kStrided);
+  if (spec.options != Options{} || spec.geometry.f32_conv_state ||
+      spec.geometry.width != Geometry{}.width)
+    needed.insert(Feature::kOptions);
+  if (spec.serving.pad_slot >= 0) needed.insert(Feature::kPadding);
+  if (spec.serving.speculation == Speculation::kWindow && spec.has_conv())
+    needed.insert(Feature::kConvWindow);
+  for (const Step& step : spec.has_batch() ? spec.steps : std::vector<Step>{}) {
+    if (step.spare_tokens > 0) needed.insert(Feature::kPadding);
+    for (const Row& row : step.rows) {
+      for (const Feature feature : features_of(spec, row)) needed.insert(feature);
+    }
+  }
+  return needed;
+}
+
 }  // namespace
 
 int64_t Spec::work_of(const Row& row, const Budget& budget) const {
@@ -202,19 +220,7 @@ std::string lacking(const Spec& spec, const Takes& takes) {
   }
   if (refuses(takes.value_dims, geometry.value_dim)) return "that value_dim";
 
-  std::set<Feature> needed;
-  if (spec.layout != Layout{}) needed.insert(Feature::kStrided);
-  if (spec.options != Options{} || geometry.f32_conv_state) needed.insert(Feature::kOptions);
-  if (spec.serving.pad_slot >= 0) needed.insert(Feature::kPadding);
-  if (spec.serving.speculation == Speculation::kWindow && spec.has_conv())
-    needed.insert(Feature::kConvWindow);
-  for (const Step& step : spec.has_batch() ? spec.steps : std::vector<Step>{}) {
-    if (step.spare_tokens > 0) needed.insert(Feature::kPadding);
-    for (const Row& row : step.rows) {
-      for (const Feature feature : features_of(spec, row)) needed.insert(feature);
-    }
-  }
-  for (const Feature feature : needed) {
+  for (const Feature feature : features_of(spec)) {
     if (!takes.has(feature)) return fmt::format("the feature {}", name_of(feature));
   }
   return "";

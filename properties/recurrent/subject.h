@@ -63,6 +63,7 @@ class Subject {
 
   /// Fails the trial with `kind` unless every token and state that both runs have is the same.
   /// Returns whether there was any.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): most callers know that there is.
   bool expect_same(const Trace& expected, const Trace& actual, const std::string& kind,
                    const std::string& how) const;
   /// Padding rows output zero, and rows with bad slots NaN.
