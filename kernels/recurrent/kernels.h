@@ -148,8 +148,7 @@ struct ScanPlan {
   int warp_rows = kFewWarpRows;
   int warps = 0;
   int blocks_per_head = 0;
-  int resident_blocks = 0;  ///< About as many as run at once, or 0 for no prefetching.
-  bool prefetches_ahead = false;
+  bool prefetches = false;
 };
 
 ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors);

@@ -116,8 +116,8 @@ ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const Scan
   // At least one warp stages keys and another queries.
   plan.warps = plan.kernel == ScanKernel::kPipelined ? kScanWarps : std::max(even_share, 2);
   plan.blocks_per_head = static_cast<int>(divide_up(head_warps, plan.warps));
-  plan.resident_blocks = 4 * device.sm_count;
-  plan.prefetches_ahead = true;
+  // With more blocks, prefetches only compete with the loads of the kernel before.
+  plan.prefetches = !fills_the_gpu;
   return plan;
 }
 

@@ -85,13 +85,8 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
   const auto warp = static_cast<int>(own_warp % kScanWarps);
   const Place place = place_of<Shape>(args, block, warp);
   if constexpr (!Shape::kPipelined) {
-    if (block < args.resident_blocks) prefetch_state<Shape>(args, place);
+    if (args.prefetches) prefetch_state<Shape>(args, place);
     simt::await_earlier_work();
-    // For the block that will take this one's place, so that memory is busy while this one
-    // computes.
-    if (args.prefetches_ahead && block + args.resident_blocks < args.blocks) {
-      prefetch_state<Shape>(args, place_of<Shape>(args, block + args.resident_blocks, warp));
-    }
   }
 
   const Row row = row_of(args.batch, place.row);
@@ -157,8 +152,7 @@ Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& 
       .heads_per_group = Divisor(shape[1] / tensors.key.shape[1]),
       .blocks_per_head = Divisor(plan.blocks_per_head),
       .blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head,
-      .resident_blocks = plan.resident_blocks,
-      .prefetches_ahead = plan.prefetches_ahead,
+      .prefetches = plan.prefetches,
       .warps = plan.warps,
       .key_dim = static_cast<int>(shape[3]),
       .value_dim = static_cast<int>(shape[2]),

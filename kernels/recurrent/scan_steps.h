@@ -25,7 +25,8 @@ class Steps {
     Token<Shape> now = token_at(0);
     RowValues correction = state_.template correction_for<Rule>(now);
     state_.decay(now.gates.decay);
-    SB_UNROLL
+    // Unrolled in full, the tile outgrows the instruction cache and takes nearly twice as long.
+    SB_UNROLL_BY(3)
     for (int index = 0; index < Shape::kTokens - 1; ++index) {
       const Token<Shape> next = token_at(index + 1);
       const Columns query = query_at(index);

@@ -95,8 +95,7 @@ struct ScanArgs {
   Divisor heads_per_group;
   Divisor blocks_per_head;
   int blocks;
-  int resident_blocks;
-  bool prefetches_ahead;
+  bool prefetches;
   int warps;
   int key_dim;
   int value_dim;
