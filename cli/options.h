@@ -11,7 +11,7 @@
 namespace samebits::cli {
 
 inline constexpr double kDefaultTimeout = 20;
-inline constexpr int kDefaultCases = 60;
+inline constexpr int kDefaultCases = 50;
 
 struct Options {
   std::string program;  ///< As it was typed.

@@ -18,11 +18,14 @@ endif()
 add_samebits_target(faulty_target tests/faulty.so support/faulty_target.cpp support/recurrent_faults.cpp)
 target_link_libraries(faulty_target PRIVATE samebits_formats ${CMAKE_DL_LIBS})
 add_samebits_target(example_target tests/example.so ${PROJECT_SOURCE_DIR}/examples/partial_sort_target.cpp)
-target_include_directories(example_target PRIVATE ${PROJECT_SOURCE_DIR}/properties/include)
+add_samebits_target(gdn_example_target tests/gdn_example.so ${PROJECT_SOURCE_DIR}/examples/plain_gdn_target.cpp)
+foreach(example example_target gdn_example_target)
+  target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/properties/include)
+endforeach()
 
 add_library(test_support STATIC support/program.cpp)
 target_link_libraries(test_support PUBLIC samebits_properties GTest::gmock)
-add_dependencies(test_support samebits faulty_target example_target)
+add_dependencies(test_support samebits faulty_target example_target gdn_example_target)
 
 # These run on both machines: here on the emulator, and in gpu/ on a GPU.
 set(machine_tests kernels/primitives_test.cu kernels/recurrent_test.cpp kernels/topk_test.cpp

@@ -142,8 +142,10 @@ std::vector<Feature> features_of(const Spec& spec, const Row& row) {
 std::set<Feature> features_of(const Spec& spec) {
   std::set<Feature> needed;
   if (spec.layout != Layout{}) needed.insert(Feature::kStrided);
-  if (spec.options != Options{} || spec.geometry.f32_conv_state ||
-      spec.geometry.width != Geometry{}.width)
+  const Geometry& geometry = spec.geometry;
+  const bool has_usual_types = geometry.weight_dtype == geometry.dtype &&
+                               geometry.parameter_dtype == DType::kF32 && !geometry.f32_conv_state;
+  if (spec.options != Options{} || !has_usual_types || geometry.width != Geometry{}.width)
     needed.insert(Feature::kOptions);
   if (spec.serving.pad_slot >= 0) needed.insert(Feature::kPadding);
   if (spec.serving.speculation == Speculation::kWindow && spec.has_conv())

@@ -29,7 +29,7 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 30;
 
 /// The properties play a history some twenty times, and bring every state back to the host. So a
 /// suite's cases stay well below what a GPU's budget allows for one call.
-inline constexpr int64_t kUsualWork = 1 << 21;
+inline constexpr int64_t kUsualWork = 1 << 20;
 inline int64_t large_work(const Budget& budget) { return std::min<int64_t>(budget.work, 1 << 24); }
 
 struct Geometry {

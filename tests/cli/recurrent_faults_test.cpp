@@ -1,4 +1,5 @@
 // Every property of the recurrent operators must catch a planted fault.
+#include "properties/format/files.h"
 #include "properties/recurrent/spec.h"
 #include "tests/support/program.h"
 
@@ -60,6 +61,13 @@ TEST(PlantedRecurrentFaults, CoverEveryProperty) {
     EXPECT_NE(std::ranges::find(kPlanted, property, &Planted::property), kPlanted.end())
         << property;
   }
+}
+
+TEST(NoFalseAlarm, OnAnotherOrderOfOperations) {
+  const Outcome outcome =
+      Scratch().run(on_target(harness::resource("gdn_example.so")) + " check --cases 300");
+  EXPECT_EQ(outcome.code, 0) << outcome.text;
+  EXPECT_GE(outcome.json["passes"][0]["checked"]["gdn"]["accuracy"], 250);
 }
 
 }  // namespace

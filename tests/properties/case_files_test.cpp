@@ -104,6 +104,7 @@ TEST(CaseFiles, OversizedOnesAreRefused) {
 TEST(CaseFiles, SavingKeepsEveryField) {
   const Scratch scratch;
   for (const auto& file : case_files({SAMEBITS_SOURCE_DIR "/tests/formats/v1/decode.json",
+                                      SAMEBITS_SOURCE_DIR "/tests/formats/v1/history.json",
                                       SAMEBITS_SOURCE_DIR "/tests/formats/v1/prefill.json"})) {
     load_case(file)->save(scratch.path() / "copy.json");
     EXPECT_EQ(nlohmann::json::parse(scratch.read("copy.json")),
