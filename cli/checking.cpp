@@ -75,6 +75,7 @@ Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs
                   {.seconds = options.seconds,
                    .workers = INT32_MAX,
                    .until_covered = until_covered,
+                   .fail_fast = options.fail_fast,
                    .out = options.out});
   const std::vector<Finding> drafts = pass.findings;
   minimize_all(options, target, pass, kShrinkSecondsInCheck);
@@ -94,7 +95,8 @@ Exit check(const Options& options) {
   SuiteOptions suite_options = {options.ops, options.seed, options.cases};
   if (!options.cases && !options.seconds) suite_options.generated = kDefaultCases;
   const JobSource jobs =
-      suite(target.worker.contract(), load_jobs({resource("corpus")}, options.ops), suite_options);
+      suite(target.worker.contract(),
+            load_jobs({options.corpus.value_or(resource("corpus"))}, options.ops), suite_options);
 
   Run run = {{run_suite(options, target, jobs, false)}, true};
   if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {

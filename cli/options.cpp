@@ -82,6 +82,9 @@ po::options_description options_of(std::string_view command) {
     add("cases", valued<int64_t>("N"),
         fmt::format("cases to generate for each operator ({}; with --time, no limit)",
                     kDefaultCases));
+    add("corpus", valued<std::string>("DIR"),
+        "saved cases to check first, in place of the built-in ones");
+    options.add_options()("fail-fast", "start no case after the first finding");
   }
   add("json", valued<std::string>("FILE"), "write the results as JSON");
   options.add_options()("help,h", "show this");
@@ -133,6 +136,8 @@ void read_values(const po::variables_map& given, Options& options) {
   options.seed = static_cast<uint32_t>(
       number_in<int64_t>(given, "seed", 0, UINT32_MAX).value_or(options.seed));
   options.cases = number_in<int64_t>(given, "cases", 0, INT32_MAX);
+  if (given.contains("corpus")) options.corpus = given["corpus"].as<std::string>();
+  options.fail_fast = given.contains("fail-fast");
   options.jobs = number_in<int64_t>(given, "jobs", 1, 1024);
   options.seconds = number_in(given, "time", 0.0, 1e8);
   options.timeout = number_in(given, "timeout", 0.01, 1e6).value_or(options.timeout);

@@ -22,6 +22,8 @@ struct Options {
   std::vector<harness::Property> properties;
   uint32_t seed = 1;
   std::optional<int> cases;
+  std::optional<std::filesystem::path> corpus;
+  bool fail_fast = false;
   std::optional<double> seconds;
   double timeout = kDefaultTimeout;
   std::optional<int> jobs;

@@ -43,6 +43,7 @@ add_tests(host_tests
   LIBRARIES test_support samebits_kernels_emulated)
 target_compile_definitions(host_tests PRIVATE SAMEBITS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_subdirectory(planted)
 if(SAMEBITS_CUDA)
   add_subdirectory(gpu)
 endif()

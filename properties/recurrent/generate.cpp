@@ -25,6 +25,11 @@ Geometry draw_sizes(const Spec& spec, const Takes& takes) {
     geometry.key_dim =
         one_of({64, 96, 128, 128, 256, 4 * static_cast<int>(any_size(kRecurrentMaxKeyDim / 4))});
   }
+  // Mamba2 norms all the heads of a group together, which takes more than a warp.
+  if (spec.op() == Op::kGatedNorm && one_in(3)) {
+    geometry = {.heads = between(1, 2),
+                .value_dim = 64 * (4 + static_cast<int>(any_size(kNormMaxGroupSize / 64 - 4)))};
+  }
   if (!takes.key_dims.empty()) geometry.key_dim = one_of(takes.key_dims);
   if (!takes.value_dims.empty()) geometry.value_dim = one_of(takes.value_dims);
   return geometry;
@@ -103,6 +108,7 @@ Layout draw_layout(const Spec& spec) {
   layout.pools.column_stride = 1;
   layout.pools.transposed = false;
   layout.fused = one_in(2);
+  layout.staggered = one_in(2);
   layout.head_gap = one_of({0, 0, 0, 8, 1});
   layout.conv_channels_last = spec.has_conv() && one_in(2);
   layout.wide_offsets = one_in(4);

@@ -116,7 +116,7 @@ class Shrinker : Candidates<Spec> {
 
   void shrink_options() {
     reset(&Spec::layout, &Layout::activations, &Layout::gates, &Layout::weights, &Layout::metadata,
-          &Layout::out, &Layout::pools, &Layout::fused, &Layout::head_gap,
+          &Layout::out, &Layout::pools, &Layout::fused, &Layout::staggered, &Layout::head_gap,
           &Layout::conv_channels_last, &Layout::wide_offsets, &Layout::far, &Layout::far_bits);
     reset(&Spec::options, &Options::conv_bias, &Options::silu, &Options::l2_norm,
           &Options::prepared_gates, &Options::double_beta, &Options::scale, &Options::dt_bias,

@@ -114,6 +114,7 @@ struct Layout {
   bool wide_offsets = false;
   Far far = Far::kNone;  ///< Which lie so far apart that the last is past 2^far_bits elements.
   int far_bits = 31;
+  bool staggered = false;  ///< No two buffers have the same strides.
 
   bool operator==(const Layout&) const = default;
 };

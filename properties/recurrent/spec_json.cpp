@@ -59,6 +59,7 @@ void describe(Fields& fields, Layout& layout) {
   fields.optional("out", layout.out);
   fields.optional("pools", layout.pools);
   fields.optional("fused", layout.fused);
+  fields.optional("staggered", layout.staggered);
   fields.optional("head_gap", layout.head_gap, {0, 64});
   fields.optional("conv_channels_last", layout.conv_channels_last);
   fields.optional("wide_offsets", layout.wide_offsets);

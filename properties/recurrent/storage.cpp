@@ -34,6 +34,7 @@ Workspace Storage::add_workspace(size_t bytes) {
 
 Buffer& Storage::add_buffer(const std::string& name, DLDataType dtype, int64_t rows,
                             int64_t columns, View view, bool is_far) {
+  if (layout_.staggered) view.row_gap += 8 * std::ssize(buffers_);
   if (is_far && rows > 1 && rows <= kMostFarLines) {
     view.transposed = false;
     // A multiple of 8 keeps the alignment, and so the kernel.
@@ -42,6 +43,15 @@ Buffer& Storage::add_buffer(const std::string& name, DLDataType dtype, int64_t r
   Buffer& buffer = buffers_.try_emplace(name, space_, dtype, rows, columns, view).first->second;
   buffer.poison(poison_);
   return buffer;
+}
+
+void Storage::add_small(const std::string& name, DLDataType dtype,
+                        const std::vector<int64_t>& shape, View view) {
+  const bool is_matrix = shape.size() == 2;
+  if (layout_.staggered && !is_matrix) view.column_stride += static_cast<int>(buffers_.size());
+  const Buffer& buffer =
+      add_buffer(name, dtype, is_matrix ? shape[0] : 1, shape.back(), view, false);
+  tensors_[name] = is_matrix ? buffer.matrix() : buffer.vector();
 }
 
 void Storage::add_token_tensors(const std::string& name, const std::vector<Operand>& operands,
@@ -80,11 +90,7 @@ void Storage::add_inputs(const Spec& spec) {
       together[layout_.fused ? fused : operand.name].push_back(operand);
       continue;
     }
-    const bool is_matrix = operand.shape.size() == 2;
-    const Buffer& buffer =
-        add_buffer(operand.name, dlpack_type(operand.dtype), is_matrix ? operand.shape[0] : 1,
-                   operand.shape.back(), layout_.weights, false);
-    tensors_[operand.name] = is_matrix ? buffer.matrix() : buffer.vector();
+    add_small(operand.name, dlpack_type(operand.dtype), operand.shape, layout_.weights);
   }
   for (const auto& [name, operands] : together) {
     add_token_tensors(name, operands,
@@ -131,13 +137,10 @@ void Storage::add_tables() {
   for (const std::string& name : needed) {
     DLDataType dtype = name == "has_state" || name == "is_prefill" ? kUint8 : kInt32;
     if (name == "offsets" && layout_.wide_offsets) dtype = kInt64;
-    const bool is_matrix = name.starts_with("snapshot");
-    const int64_t rows = schedule_.most_rows + (name == "offsets" ? 1 : 0);
-    Buffer& buffer =
-        add_buffer(name, dtype, is_matrix ? rows : 1, is_matrix ? schedule_.snapshot_columns : rows,
-                   layout_.metadata, false);
-    call_buffers_.push_back(&buffer);
-    tensors_[name] = is_matrix ? buffer.matrix() : buffer.vector();
+    std::vector<int64_t> shape = {schedule_.most_rows + (name == "offsets" ? 1 : 0)};
+    if (name.starts_with("snapshot")) shape.push_back(schedule_.snapshot_columns);
+    add_small(name, dtype, shape, layout_.metadata);
+    call_buffers_.push_back(&buffers_.at(name));
   }
 }
 

@@ -30,6 +30,9 @@ class Storage {
  private:
   Buffer& add_buffer(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
                      View view, bool is_far);
+  /// A parameter or a table, of one axis or two.
+  void add_small(const std::string& name, DLDataType dtype, const std::vector<int64_t>& shape,
+                 View view);
   /// Side by side in one buffer.
   void add_token_tensors(const std::string& name, const std::vector<Operand>& operands,
                          const View& view);

@@ -137,6 +137,7 @@ class Runner {
     if (options_.until_covered && pass_.probes_missed().empty())
       pass_.cut_short = "every probe was hit";
     for (const Failure& failure : verdict.failures) record_failure(index, job, failure);
+    if (options_.fail_fast && !findings_.empty()) pass_.cut_short = "--fail-fast";
     if (options_.on_progress) options_.on_progress(pass_.cases, findings_.size());
   }
 

@@ -43,6 +43,7 @@ struct PassOptions {
   std::optional<double> seconds = {};
   int workers = 1;
   bool until_covered = false;  ///< Ends the pass once no probe is left to hit.
+  bool fail_fast = false;
   /// Findings are saved here as they are met, one for each signature. If it is empty, each failing
   /// job is a finding and keeps its own file.
   std::filesystem::path out = {};

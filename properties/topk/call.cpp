@@ -30,7 +30,10 @@ Call::Call(Trial& trial, const Spec& spec, Answers& answers, const Setup& setup,
                layout.lengths);
     if (setup.pass_hints) add_matrix("hints", kInt32, batch.groups(), geometry.k, layout.hints);
   } else {
-    add_vector("row_starts", batch.size(), layout.lengths);
+    // A stride of its own, so that a kernel which takes one for both shows.
+    View starts = layout.lengths;
+    if (starts.column_stride > 1) ++starts.column_stride;
+    add_vector("row_starts", batch.size(), starts);
     add_vector("row_ends", batch.size(), layout.lengths);
   }
 

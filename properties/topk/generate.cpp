@@ -146,7 +146,7 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   draw_requests(spec, takes, longest,
                 static_cast<int>(is_largest || one_in(8) ? most_rows : any_size(most_rows)));
   draw_steps(spec, steps);
-  if (takes.strided && one_in(16)) spread_far(spec);
+  if (takes.strided && one_in(8)) spread_far(spec);
   return spec;
 }
 
