@@ -57,7 +57,9 @@ Stages stages_of(const Params& params, void* workspace) {
   }
   const int64_t size = values / std::max<int64_t>(norm_groups, 1);
   const Output<3> normed = grouped(params.out, 0, norm_groups, size);
-  stages.norm = {normed, grouped(params.z, 0, norm_groups, size), normed, params.norm};
+  const auto& [weight, epsilon, gate_first] = params.norm;
+  stages.norm = {
+      normed, grouped(params.z, 0, norm_groups, size), normed, {weight, epsilon, gate_first}};
   return stages;
 }
 
@@ -113,8 +115,8 @@ void check_layer(const Params& params, CallCheck& check) {
   check.rule(params.rule, tokens, heads);
   check.in_range("numerics", static_cast<int>(params.numerics), 0, 0);
   if (!check.ok()) return;
-  const auto shape = stages_of(params, nullptr).norm.x.shape;
-  check.norm(params.norm, shape[1], shape[2]);
+  const GatedNormParams last = stages_of(params, nullptr).norm;
+  check.norm(last.norm, last.x.shape[1], last.x.shape[2]);
 }
 
 template <class Params>

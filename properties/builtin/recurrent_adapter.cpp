@@ -56,8 +56,8 @@ class Reader {
             pools(), gdn_rule(), norm(),   numerics()};
   }
   [[nodiscard]] Mamba2LayerParams mamba2_layer() const {
-    return {batch(), get("x"),      get("z"), get("out"), conv(),
-            pools(), mamba2_rule(), norm(),   numerics()};
+    return {batch(), get("x"),      get("z"),           get("out"), conv(),
+            pools(), mamba2_rule(), norm<Mamba2Norm>(), numerics()};
   }
   [[nodiscard]] CommitParams commit() const {
     return {get("snapshot_slots"),
@@ -99,10 +99,11 @@ class Reader {
             flag("silu", true), get("conv_offsets"), get("conv_slots")};
   }
 
-  [[nodiscard]] Norm norm() const {
-    const bool gate_first = flag("gate_first", call_.op() == name_of(Op::kMamba2Layer));
-    const Norm usual = gate_first ? mamba2_norm({}) : Norm{};
-    return {get("norm_weight"), call_.real("epsilon", usual.epsilon), gate_first};
+  template <class AnyNorm = Norm>
+  [[nodiscard]] AnyNorm norm() const {
+    const AnyNorm usual = {};
+    return {get("norm_weight"), call_.real("epsilon", usual.epsilon),
+            flag("gate_first", usual.gate_first)};
   }
 
   [[nodiscard]] GdnRule gdn_rule() const {

@@ -96,6 +96,16 @@ TEST_F(Usage, ATerminalSeesProgress) {
          "1 cases checked");
 }
 
+TEST_F(Usage, AnotherCorpusTakesThePlaceOfOursAndFailFastStopsAtItsFirstFinding) {
+  scratch_.write("mine/a.json", case_with(R"({"k": 2, "width": 5})", R"({"length": 5})"));
+  const Outcome outcome = scratch_.run(
+      faulty("unordered") + " check --op topk_decode --corpus mine --fail-fast --jobs 1");
+  EXPECT_EQ(outcome.code, 1) << outcome.text;
+  EXPECT_EQ(outcome.json["cases"], 1);
+  EXPECT_EQ(outcome.json["findings"].size(), 1);
+  EXPECT_EQ(scratch_.run(sound() + " check --corpus missing").code, 2);
+}
+
 // The sanitizer runs are limited to these cases.
 TEST_F(Usage, ThePathCorpusReachesEveryProbeInsideTheKernel) {
   const Outcome outcome =

@@ -266,7 +266,7 @@ TEST_F(Engines, TheBitsAreThoseOfThisNumericsVersion) {
       batch,      layer.x,
       layer.z,    layer.out,
       layer.conv, layer.pools,
-      rule,       mamba2_norm({upload(random_halves(kValues, 3)), DType::kBF16, {kValues}})};
+      rule,       {{upload(random_halves(kValues, 3)), DType::kBF16, {kValues}}}};
   ASSERT_TRUE(mamba2_layer(other, nullptr, workspace_for(layer.x)).ok());
   std::ranges::copy(outputs(layer.out), std::back_inserter(results));
 

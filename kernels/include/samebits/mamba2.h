@@ -37,6 +37,13 @@ struct Mamba2Params {
   Numerics numerics = Numerics::kRecurrent;
 };
 
+/// `Norm` with the defaults of Mamba2 models, which are not those of GDN's.
+struct Mamba2Norm {
+  Input<1> weight;
+  float epsilon = 1e-5F;
+  bool gate_first = true;
+};
+
 /// `conv1d`, `mamba2` without z, and `gated_norm` over each group's heads, with the bits of the
 /// three in sequence. It needs the plan's workspace.
 struct Mamba2LayerParams {
@@ -47,12 +54,9 @@ struct Mamba2LayerParams {
   Conv conv;
   StatePools pools;
   Mamba2Rule rule;
-  /// Mamba2 gates first, with an epsilon of 1e-5: `mamba2_norm(weight)`.
-  Norm norm;
+  Mamba2Norm norm;
   Numerics numerics = Numerics::kRecurrent;
 };
-
-inline Norm mamba2_norm(const Input<1>& weight) { return {weight, 1e-5F, true}; }
 
 RecurrentPlan plan(const Device& device, const Mamba2Params& params);
 RecurrentPlan plan(const Device& device, const Mamba2LayerParams& params);
