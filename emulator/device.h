@@ -108,7 +108,7 @@ int32_t peek(const int32_t* address);
 void await_earlier_work();
 
 /// Touches the byte, so that a wild address shows. It takes no value, and so cannot race.
-[[gnu::no_sanitize("thread")]] inline void prefetch(const void* address) {
+__attribute__((no_sanitize("thread"))) inline void prefetch(const void* address) {
   static_cast<void>(*static_cast<const volatile std::byte*>(address));
 }
 

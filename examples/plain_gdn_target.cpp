@@ -38,7 +38,7 @@ class Gdn {
     for (int64_t row = 0; row < tensor("read_slots").shape[0]; ++row) {
       const int32_t* offsets = at<int32_t>("offsets", row);
       for (int64_t head = 0; head < state.shape[1]; ++head) {
-        float* s = at<float>("state", *at<int32_t>("read_slots", row), head);
+        auto* s = at<float>("state", *at<int32_t>("read_slots", row), head);
         for (int32_t token = offsets[0]; token < offsets[1]; ++token) step(token, head, s);
       }
     }
