@@ -66,11 +66,16 @@ int cluster_rank() { return own_block().rank; }
 int cluster_blocks() { return Cluster::current().grid().cluster_blocks; }
 std::byte* shared_memory() { return own_block().shared.data(); }
 
-/// Earlier work may not have written it yet, so half the blocks see garbage.
+/// Earlier work may not have written it yet, so a warp may see garbage, or a value that is just
+/// off.
 int32_t peek(const int32_t* address) {
   const int32_t value = *address;
   if (Cluster::thread().has_awaited || !Cluster::current().grid().starts_early) return value;
-  return cluster_index() % 2 == 0 ? value : static_cast<int32_t>(cluster_index() * 0x9E3779B9U);
+  const uint32_t turn = cluster_index() + warp();
+  // A near miss makes a kernel load what another block writes, and then discard it.
+  const std::array<uint32_t, 4> errors = {0, turn * 0x9E3779B9U, 0,
+                                          emulator::sanitizers::kFindsRaces ? 0U : 1U};
+  return static_cast<int32_t>(static_cast<uint32_t>(value) - errors.at(turn % errors.size()));
 }
 
 void await_earlier_work() { Cluster::thread().has_awaited = true; }

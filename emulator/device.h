@@ -112,6 +112,8 @@ __attribute__((no_sanitize("thread"))) inline void prefetch(const void* address)
   static_cast<void>(*static_cast<const volatile std::byte*>(address));
 }
 
+template <class T>
+void settle(T*& /*address*/) {}
 inline int opaque(int value) { return value; }
 inline float select(bool condition, float if_true, float if_false) {
   return condition ? if_true : if_false;

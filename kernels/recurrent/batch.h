@@ -110,15 +110,29 @@ SB_DEVICE void settle_dead_row(const BatchArgs& batch, bool has_bad_offsets, Row
   }
 }
 
-/// A decode's time is mostly latency, so the usual row meets no branch until all its loads are in.
-SB_DEVICE Row row_of(const BatchArgs& batch, int index) {
-  const int begin = simt::read_now(&batch.offsets.at(index));
-  const int end = simt::read_now(&batch.offsets.at(index + 1));
-  const int read_slot = named_slot(simt::read_now(&batch.read_slots.at(index)), batch.pad_slot);
-  const int write_slot = named_slot(simt::read_now(&batch.write_slots.at(index)), batch.pad_slot);
-  const int has_state = batch.has_state.at_or(index, 1);
-  const int is_prefill = batch.is_prefill.at_or(index, -1);
+/// A row's entries in the batch's vectors. Other loads can wait alongside theirs.
+struct RowWords {
+  int begin;
+  int end;
+  int read_slot;
+  int write_slot;
+  int has_state;
+  int is_prefill;  ///< -1 if not given.
+};
 
+SB_DEVICE RowWords read_row(const BatchArgs& batch, int index) {
+  return {simt::read_now(&batch.offsets.at(index)),
+          simt::read_now(&batch.offsets.at(index + 1)),
+          simt::read_now(&batch.read_slots.at(index)),
+          simt::read_now(&batch.write_slots.at(index)),
+          batch.has_state.at_or(index, 1),
+          batch.is_prefill.at_or(index, -1)};
+}
+
+SB_DEVICE Row row_from(const BatchArgs& batch, int index, const RowWords& words) {
+  const auto [begin, end, given_read_slot, given_write_slot, has_state, is_prefill] = words;
+  const int read_slot = named_slot(given_read_slot, batch.pad_slot);
+  const int write_slot = named_slot(given_write_slot, batch.pad_slot);
   const auto length = static_cast<int>(static_cast<unsigned>(end) - static_cast<unsigned>(begin));
   // Padding often keeps the slot of a request that is still live.
   const bool is_empty_in_place = length == 0 && write_slot == read_slot;
@@ -136,6 +150,10 @@ SB_DEVICE Row row_of(const BatchArgs& batch, int index) {
   if (batch.has_conv_tables && row.is_live) row.is_live = conv_window_is_sound(batch, row);
   if (!row.is_live) settle_dead_row(batch, has_bad_offsets, row);
   return row;
+}
+
+SB_DEVICE Row row_of(const BatchArgs& batch, int index) {
+  return row_from(batch, index, read_row(batch, index));
 }
 
 /// The last row that starts at or before `token`, if offsets ascend. The whole warp takes part.

@@ -126,7 +126,8 @@ class Channels {
     SB_UNROLL
     for (int channel = 0; channel < kChannels; ++channel) {
       filter.bias[channel] =
-          widen(channel < count_ ? fetch(args_.bias, first_ + channel) : 0, args_.bias.dtype);
+          widen(channel < count_ ? element_of(args_.bias, first_ + channel).fetch() : 0,
+                args_.bias.dtype);
     }
     filter.taps = load_block<Format, kWidth>(args_.weight, {0, first_, 0, count_});
     return filter;

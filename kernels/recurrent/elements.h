@@ -55,13 +55,32 @@ SB_DEVICE uint16_t* halves_at(const Output<kAxes>& array, Index... index) {
   return static_cast<uint16_t*>(array.data) + offset_of(array, index...);
 }
 
-/// The bits of an element of any type. An absent array gives those of +0.
+/// Where an element of any type lies. Null if its array is absent.
+struct Element {
+  const std::byte* address;
+  bool is_f32;
+
+  /// An absent one has the bits of +0.
+  [[nodiscard]] SB_DEVICE uint32_t fetch() const {
+    if (address == nullptr) return 0;
+    if (is_f32) return *reinterpret_cast<const uint32_t*>(address);
+    return *reinterpret_cast<const uint16_t*>(address);
+  }
+};
+
 template <size_t kAxes, class... Index>
-SB_DEVICE uint32_t fetch(const Input<kAxes>& array, Index... index) {
-  if (array.data == nullptr) return 0;
-  const int64_t offset = offset_of(array, index...);
-  if (array.dtype == DType::kF32) return static_cast<const uint32_t*>(array.data)[offset];
-  return static_cast<const uint16_t*>(array.data)[offset];
+SB_DEVICE Element element_of(const Input<kAxes>& array, Index... index) {
+  const auto* first = static_cast<const std::byte*>(array.data);
+  const int64_t bytes = offset_of(array, index...) * size_of(array.dtype);
+  return {first == nullptr ? nullptr : first + bytes, array.dtype == DType::kF32};
+}
+
+template <size_t kCount>
+SB_DEVICE std::array<uint32_t, kCount> fetch_all(const std::array<Element, kCount>& elements) {
+  std::array<uint32_t, kCount> bits;
+  SB_UNROLL
+  for (size_t index = 0; index < kCount; ++index) bits[index] = elements[index].fetch();
+  return bits;
 }
 
 // These compute each type's result and pick one, which is cheaper than a branch.

@@ -14,28 +14,26 @@ struct Rule : GdnRule {
   static constexpr bool kPredicts = true;
   static constexpr bool kTakesZ = false;
 
-  struct HeadBits {
-    uint32_t a_log;
-    uint32_t dt_bias;
-  };
-  struct TokenBits {
-    uint32_t a;
-    uint32_t b;
-  };
+  static constexpr size_t kHeadScalars = 2;
+  static constexpr size_t kTokenScalars = 2;
+  using HeadBits = std::array<uint32_t, kHeadScalars>;
+  using TokenBits = std::array<uint32_t, kTokenScalars>;
 
-  [[nodiscard]] SB_DEVICE HeadBits fetch_head(int head) const {
-    return {fetch(a_log, head), fetch(dt_bias, head)};
+  [[nodiscard]] SB_DEVICE std::array<Element, kHeadScalars> of_head(int head) const {
+    return {element_of(a_log, head), element_of(dt_bias, head)};
   }
-  [[nodiscard]] SB_DEVICE TokenBits fetch_token(int token, int head) const {
-    return {fetch(a, token, head), fetch(b, token, head)};
+  [[nodiscard]] SB_DEVICE std::array<Element, kTokenScalars> of_token(int token, int head) const {
+    return {element_of(a, token, head), element_of(b, token, head)};
   }
 
   [[nodiscard]] SB_DEVICE Gates gates(const HeadBits& head, const TokenBits& token) const {
-    const float given_a = widen(token.a, a.dtype);
-    const float given_b = widen(token.b, b.dtype);
+    const auto [a_log_bits, bias_bits] = head;
+    const auto [a_bits, b_bits] = token;
+    const float given_a = widen(a_bits, a.dtype);
+    const float given_b = widen(b_bits, b.dtype);
     // Computed even if unused, so that no branch keeps these chains from overlapping the norms.
-    const float step = numerics::softplus(given_a + widen(head.dt_bias, dt_bias.dtype));
-    const float fused_a = -numerics::exp(widen(head.a_log, a_log.dtype)) * step;
+    const float step = numerics::softplus(given_a + widen(bias_bits, dt_bias.dtype));
+    const float fused_a = -numerics::exp(widen(a_log_bits, a_log.dtype)) * step;
     const float fused_b = numerics::sigmoid(given_b);
     const bool is_fused = a_log.data != nullptr;
     const float beta = simt::select(is_fused, fused_b, given_b);

@@ -135,6 +135,7 @@ enum class ScanKernel : uint8_t {
 };
 
 inline constexpr int kScanWarps = 4;  ///< That hold state, at most.
+inline constexpr int kScanWarpsPerSm = 16;
 
 /// The rows of the state that one warp holds. More of them spread the cost of a token, but take
 /// longer.
@@ -148,7 +149,9 @@ struct ScanPlan {
   int warp_rows = kFewWarpRows;
   int warps = 0;
   int blocks_per_head = 0;
-  bool prefetches = false;
+  /// The blocks that start while the kernel before still runs, if they fill the GPU. They prefetch
+  /// only half their state, since more would push that kernel's out of L2.
+  int first_wave = 0;
 };
 
 ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors);

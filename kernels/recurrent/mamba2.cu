@@ -12,28 +12,27 @@ struct Rule : Mamba2Rule {
   static constexpr bool kPredicts = false;
   static constexpr bool kTakesZ = true;
 
-  struct HeadBits {
-    uint32_t a;
-    uint32_t d;
-    uint32_t dt_bias;
-  };
-  using TokenBits = uint32_t;
+  static constexpr size_t kHeadScalars = 3;
+  static constexpr size_t kTokenScalars = 1;
+  using HeadBits = std::array<uint32_t, kHeadScalars>;
+  using TokenBits = std::array<uint32_t, kTokenScalars>;
 
-  [[nodiscard]] SB_DEVICE HeadBits fetch_head(int head) const {
-    return {fetch(a, head), fetch(d, head), fetch(dt_bias, head)};
+  [[nodiscard]] SB_DEVICE std::array<Element, kHeadScalars> of_head(int head) const {
+    return {element_of(a, head), element_of(dt_bias, head), element_of(d, head)};
   }
-  [[nodiscard]] SB_DEVICE TokenBits fetch_token(int token, int head) const {
-    return fetch(dt, token, head);
+  [[nodiscard]] SB_DEVICE std::array<Element, kTokenScalars> of_token(int token, int head) const {
+    return {element_of(dt, token, head)};
   }
 
-  [[nodiscard]] SB_DEVICE Gates gates(const HeadBits& head, TokenBits token) const {
-    float step = widen(token, dt.dtype) + widen(head.dt_bias, dt_bias.dtype);
+  [[nodiscard]] SB_DEVICE Gates gates(const HeadBits& head, const TokenBits& token) const {
+    const auto [a_bits, bias_bits, d_bits] = head;
+    float step = widen(token[0], dt.dtype) + widen(bias_bits, dt_bias.dtype);
     if (softplus) {
       SB_PROBE("mamba2.step.softplus");
       step = numerics::softplus(step);
     }
     step = numerics::at_most(numerics::at_least(step, dt_min), dt_max);
-    return {numerics::exp(step * widen(head.a, a.dtype)), step};
+    return {numerics::exp(step * widen(a_bits, a.dtype)), step};
   }
 
   template <class Shape>
@@ -41,7 +40,8 @@ struct Rule : Mamba2Rule {
                                 int /*key_dim*/) {}
 
   [[nodiscard]] SB_DEVICE float output(const HeadBits& head, float product, float value) const {
-    return d.data != nullptr ? fmaf(widen(head.d, d.dtype), value, product) : product;
+    const auto [a_bits, bias_bits, d_bits] = head;
+    return d.data != nullptr ? fmaf(widen(d_bits, d.dtype), value, product) : product;
   }
 };
 

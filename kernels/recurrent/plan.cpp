@@ -105,19 +105,26 @@ ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const Scan
   choose_scan_kernel(batch, tensors, plan);
   const auto& shape = tensors.pools.state.shape;
   const int64_t state_rows = batch.read_slots.size * shape[1] * shape[2];
-  const bool fills_the_gpu = state_rows > int64_t{kManyWarpRows} * kScanWarps * device.sm_count;
-  if (plan.kernel == ScanKernel::kDirect && shape[3] <= kLongestKeyForManyRows && fills_the_gpu) {
+  const bool fills_the_gpu =
+      state_rows > int64_t{kFewWarpRows} * kScanWarpsPerSm * device.sm_count / 2;
+  const bool is_decode = tensors.value.shape[0] <= batch.read_slots.size;
+  // Memory is fastest when a decoding warp has about 4 KB in flight. With twice that, requests
+  // scatter over more pages at once.
+  const bool rows_are_light = shape[3] * size_of(tensors.pools.state.dtype) <= 256;
+  if (plan.kernel == ScanKernel::kDirect && shape[3] <= kLongestKeyForManyRows && fills_the_gpu &&
+      (rows_are_light || !is_decode)) {
     SB_PROBE("scan.plan.many_rows");
     plan.warp_rows = kManyWarpRows;
   }
   const int64_t head_warps = std::max<int64_t>(divide_up(shape[2], plan.warp_rows), 1);
   const auto even_share =
       static_cast<int>(divide_up(head_warps, divide_up(head_warps, kScanWarps)));
-  // At least one warp stages keys and another queries.
-  plan.warps = plan.kernel == ScanKernel::kPipelined ? kScanWarps : std::max(even_share, 2);
+  // At least one warp stages keys and another queries. Decoding warps share nothing, and a small
+  // block makes way for the next sooner.
+  plan.warps =
+      plan.kernel == ScanKernel::kPipelined ? kScanWarps : std::max(is_decode ? 0 : even_share, 2);
   plan.blocks_per_head = static_cast<int>(divide_up(head_warps, plan.warps));
-  // With more blocks, prefetches only compete with the loads of the kernel before.
-  plan.prefetches = !fills_the_gpu;
+  if (fills_the_gpu) plan.first_wave = kScanWarpsPerSm / plan.warps * device.sm_count;
   return plan;
 }
 

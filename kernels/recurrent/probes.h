@@ -56,6 +56,7 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"scan.keys.scalar", nullptr, "gdn mamba2"},
     {"scan.steps.whole_tile", nullptr, kScans},
     {"scan.steps.decode", nullptr, kScans},
+    {"scan.decode.guessed_wrong", nullptr, kScans},
     {"scan.state.reset", nullptr, kScans},
     {"scan.state.f32", nullptr, kScans},
     {"scan.state.16_bit", nullptr, kScans},

@@ -74,7 +74,8 @@ inline constexpr int kScanThreads = Shape::kBuffers * kScanWarps * simt::kWarpSi
 
 /// Leaves a thread 128 registers, or 255 where it holds 256 columns.
 template <class Shape>
-inline constexpr int kScanBlocksPerSm = (Shape::kChunks <= 4 ? 512 : 256) / kScanThreads<Shape>;
+inline constexpr int kScanBlocksPerSm =
+    kScanWarpsPerSm * simt::kWarpSize / (Shape::kChunks <= 4 ? 1 : 2) / kScanThreads<Shape>;
 
 template <class Shape, class Rule>
 SB_SHARING_KERNEL(kScanThreads<Shape>, kScanBlocksPerSm<Shape>)
@@ -85,17 +86,10 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
   const auto warp = static_cast<int>(own_warp % kScanWarps);
   const Place place = place_of<Shape>(args, block, warp);
   if constexpr (!Shape::kPipelined) {
-    if (args.prefetches) prefetch_state<Shape>(args, place);
-    simt::await_earlier_work();
+    if (await_and_decode<Shape>(args, place)) return;
   }
 
   const Row row = row_of(args.batch, place.row);
-  if constexpr (!Shape::kPipelined) {
-    if (row.is_live && row.length == 1 && args.decodes_at_once) {
-      if (place.first_row < args.value_dim) decode_at_once<Shape>(args, row, place);
-      return;
-    }
-  }
   if (Shape::kPipelined && own_warp < kScanWarps) {
     if (row.is_live) consume_tiles<Shape>(args, row, place, warp);
     return;
@@ -152,7 +146,7 @@ Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& 
       .heads_per_group = Divisor(shape[1] / tensors.key.shape[1]),
       .blocks_per_head = Divisor(plan.blocks_per_head),
       .blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head,
-      .prefetches = plan.prefetches,
+      .first_wave = plan.first_wave,
       .warps = plan.warps,
       .key_dim = static_cast<int>(shape[3]),
       .value_dim = static_cast<int>(shape[2]),

@@ -29,7 +29,7 @@ class Stager {
         warp_(warp),
         stages_gates_(warp == warps - 1),
         own_row_(simt::lane() % Shape::kWarpRows),
-        head_bits_(args.rule.fetch_head(place.head)) {}
+        head_bits_(fetch_all(args.rule.of_head(place.head))) {}
 
   /// Of the tile that starts at the row's token `first`.
   [[nodiscard]] SB_DEVICE Fetched fetch(int first) const {
@@ -37,7 +37,7 @@ class Stager {
     if (stages_keys(first)) fetch_keys(token_or_last(first + key_token()), fetched);
     if (stages_gates_) {
       const int token = token_or_last(first + simt::lane() % Shape::kTokens);
-      fetched.gates = args_.rule.fetch_token(token, place_.head);
+      fetched.gates = fetch_all(args_.rule.of_token(token, place_.head));
     }
     const ScanTensors& tensors = args_.tensors;
     for_each_item(first, [&](int item, int /*in_tile*/, int token) {
@@ -115,14 +115,13 @@ class Stager {
     SB_UNROLL
     for (int own = 0; own < Shape::kGroupVectors; ++own) {
       const Input<3>& array = vector_of(own) == kKey ? args_.tensors.key : args_.tensors.query;
+      const uint16_t* first = halves_at(array, token, place_.group, first_column(0));
       if (args_.keys_are_packed) {
         SB_PROBE("scan.keys.packed");
-        fetched.vectors[own] =
-            fetch_columns<Shape, true>(array, token, place_.group, args_.key_dim);
+        fetched.vectors[own] = fetch_columns<Shape, true>(first, 1, args_.key_dim);
       } else {
         SB_PROBE("scan.keys.scalar");
-        fetched.vectors[own] =
-            fetch_columns<Shape, false>(array, token, place_.group, args_.key_dim);
+        fetched.vectors[own] = fetch_columns<Shape, false>(first, array.strides[2], args_.key_dim);
       }
     }
   }

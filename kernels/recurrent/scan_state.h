@@ -34,6 +34,7 @@ class State {
 
   /// `finish_load` must follow. Other loads can wait alongside in between.
   SB_DEVICE void start_load(const Output<4>& pool, const Row& row) {
+    rows_ = {};
     if (!row.has_state) {
       SB_PROBE("scan.state.reset");
       return;
@@ -176,7 +177,7 @@ class State {
     }
   }
 
-  std::array<Columns, Shape::kThreadRows> rows_ = {};
+  std::array<Columns, Shape::kThreadRows> rows_;
   DType dtype_;
   int key_dim_;
   int rows_left_;

@@ -95,7 +95,7 @@ struct ScanArgs {
   Divisor heads_per_group;
   Divisor blocks_per_head;
   int blocks;
-  bool prefetches;
+  int first_wave;
   int warps;
   int key_dim;
   int value_dim;

@@ -14,11 +14,9 @@ SB_DEVICE int first_column(int chunk) {
   return chunk * kChunkColumns + simt::lane() % kRowLanes * 4;
 }
 
+/// From this lane's first column on.
 template <class Shape, bool kPacked>
-SB_DEVICE RawColumns<Shape> fetch_columns(const Input<3>& array, int token, int group,
-                                          int key_dim) {
-  const int64_t stride = kPacked ? 1 : array.strides[2];
-  const uint16_t* first = halves_at(array, token, group) + first_column(0) * stride;
+SB_DEVICE RawColumns<Shape> fetch_columns(const uint16_t* first, int64_t stride, int key_dim) {
   RawColumns<Shape> packs = {};
   SB_UNROLL
   for (int chunk = 0; chunk < Shape::kChunks; ++chunk) {

@@ -142,6 +142,13 @@ SB_DEVICE int opaque(int value) {
   return value;
 }
 
+/// Has a global address computed by here. Otherwise the compiler puts that off until its first use.
+template <class T>
+SB_DEVICE void settle(T*& address) {
+  asm volatile("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+}
+
 /// Both values are computed. With ?: the compiler may move the work of one behind a branch.
 SB_DEVICE float select(bool condition, float if_true, float if_false) {
   float picked;
