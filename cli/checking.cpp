@@ -101,7 +101,7 @@ Exit check(const Options& options) {
   Run run = {{run_suite(options, target, jobs, false)}, true};
   if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {
     // The shipped build was judged. The probed one shows what those same cases cover.
-    OpenTarget probed = {kProbedTarget, Worker(library_of(kProbedTarget), options.timeout)};
+    OpenTarget probed = {kProbedTarget, Worker({library_of(kProbedTarget), options.timeout})};
     const JobSource same_jobs = [&](size_t index) {
       std::optional<Job> job = index < run.passes.front().jobs ? jobs(index) : std::nullopt;
       if (job && options.properties.empty()) job = for_coverage(*job);

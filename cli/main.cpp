@@ -13,8 +13,8 @@ namespace samebits::cli {
 namespace {
 
 Exit run(const std::vector<std::string>& arguments) {
-  if (arguments.size() == 3 && arguments[1] == "worker") {
-    harness::serve(arguments[2]);
+  if (arguments.size() == 4 && arguments[1] == "worker") {
+    harness::serve(arguments[2], arguments[3]);
     return Exit::kPassed;
   }
   const auto options = parse_options(arguments);

@@ -24,7 +24,7 @@ fs::path library_of(const std::string& target) {
 
 OpenTarget open_target(const Options& options) {
   const auto open = [&](const std::string& name) {
-    return OpenTarget{name, harness::Worker(library_of(name), options.timeout)};
+    return OpenTarget{name, harness::Worker({library_of(name), options.timeout})};
   };
   if (options.target != "auto") return open(options.target);
   try {

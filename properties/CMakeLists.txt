@@ -8,27 +8,27 @@ set(thrust_sources memory/buffer.cu memory/elements.cu recurrent/values.cu topk/
 add_library(samebits_properties STATIC
   ${thrust_sources}
   parallel.cpp
-  case/case.cpp case/families.cpp case/frame.cpp case/refusals.cpp case/trial.cpp case/verdict.cpp
+  case/case.cpp case/families.cpp case/frame.cpp case/picture.cpp case/refusals.cpp case/trial.cpp case/verdict.cpp
   format/files.cpp format/safetensors.cpp
-  memory/host_space.cpp memory/view.cpp
+  memory/host_space.cpp memory/space.cpp memory/view.cpp
   recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
   recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
   recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp
-  recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/operands.cpp
+  recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/mutate.cpp recurrent/operands.cpp
   recurrent/questions.cpp recurrent/schedule.cpp recurrent/shrink.cpp recurrent/spec.cpp
   recurrent/spec_json.cpp recurrent/storage.cpp recurrent/subject.cpp
-  run/channel.cpp run/jobs.cpp run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
-  run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp
+  run/board.cpp run/channel.cpp run/jobs.cpp run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
+  run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp run/worker_process.cpp
   target/target.cpp
   topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
   topk/check_batching.cpp topk/check_engines.cpp topk/check_history.cpp topk/check_memory.cpp
   topk/check_refusals.cpp topk/family.cpp topk/generate.cpp topk/generate_scores.cpp
-  topk/recording.cpp topk/shrink.cpp topk/spec.cpp topk/spec_json.cpp topk/subject.cpp)
+  topk/mutate.cpp topk/recording.cpp topk/shrink.cpp topk/spec.cpp topk/spec_json.cpp topk/subject.cpp)
 target_link_libraries(samebits_properties
   PUBLIC samebits_formats samebits_oracles rapidcheck Boost::headers
   PRIVATE ${PUGIXML_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 if(SAMEBITS_CUDA)
-  target_sources(samebits_properties PRIVATE memory/cuda_space.cpp)
+  target_sources(samebits_properties PRIVATE memory/cuda_memory.cpp memory/cuda_space.cpp)
   target_link_libraries(samebits_properties PUBLIC CUDA::cudart_static)
 else()
   target_sources(samebits_properties PRIVATE memory/no_cuda_space.cpp)

@@ -31,6 +31,11 @@ void describe(Fields& fields, Header& header) {
   fields.optional("note", header.note);
   fields.optional("properties", header.properties);
   fields.optional("machine", header.machine);
+  fields.optional("earlier", header.earlier);
+  if (header.earlier.size() > kMaxEarlierCases) {
+    fields.fail("earlier", fmt::format("has {} entries; allowed: at most {}", header.earlier.size(),
+                                       kMaxEarlierCases));
+  }
 }
 
 namespace {
@@ -48,11 +53,43 @@ void describe(Fields& fields, Envelope& envelope) {
 }  // namespace
 
 CasePtr parse_case(std::string_view json, const std::string& source, const fs::path& folder) {
-  return family_of(from_json<Envelope>(json, source).header.op).parse(json, source, folder);
+  const Header header = from_json<Envelope>(json, source).header;
+  earlier_cases(header, source);
+  return family_of(header.op).parse(json, source, folder);
+}
+
+std::vector<CasePtr> earlier_cases(const Header& header, const std::string& source) {
+  std::vector<CasePtr> cases;
+  for (const RawJson& json : header.earlier) {
+    const std::string place = fmt::format("{}: earlier[{}]", source, cases.size());
+    const CasePtr& earlier = cases.emplace_back(parse_case(json.text, place, {}));
+    if (earlier->names_files() || !earlier->header().earlier.empty()) {
+      throw InputError("{} cannot have tensors or earlier cases of its own", place);
+    }
+  }
+  return cases;
 }
 
 CasePtr load_case(const fs::path& path) {
   return parse_case(read_file(path, kMaxCaseBytes), path.string(), path.parent_path());
+}
+
+std::vector<Property> properties_for(const Header& header, const Contract& contract,
+                                     const std::vector<Property>& asked) {
+  const OperatorContract* promised = contract.find(header.op);
+  if (promised == nullptr) return {};
+  std::vector<Property> chosen = header.properties;
+  const auto is_asked = [&](Property property) {
+    return asked.empty() || contains(asked, property);
+  };
+  if (chosen.empty()) {
+    std::ranges::copy_if(all_of<Property>(), std::back_inserter(chosen), is_asked);
+  } else if (std::ranges::none_of(chosen, is_asked)) {
+    return {};
+  }
+  std::erase_if(chosen,
+                [&](Property property) { return !contains(promised->properties, property); });
+  return chosen;
 }
 
 std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {

@@ -25,6 +25,7 @@ using CasePtr = std::shared_ptr<const Case>;
 
 inline constexpr int kCaseVersion = 1;
 inline constexpr size_t kMaxCaseBytes = 8 << 20;
+inline constexpr size_t kMaxEarlierCases = 256;
 
 /// The emulated device. Real devices ignore it.
 struct Machine {
@@ -38,6 +39,8 @@ struct Header {
   std::string note;
   std::vector<Property> properties;  ///< Empty for all.
   Machine machine;
+  /// Cases that run first, in a process that has run nothing else.
+  std::vector<RawJson> earlier = {};
 };
 
 /// Refuses other versions before it reads anything else.
@@ -77,12 +80,22 @@ class Case {
   [[nodiscard]] virtual std::string json() const = 0;
   /// Writes the case, and beside it whatever recorded tensors it still uses.
   virtual void save(const std::filesystem::path& path) const = 0;
+  [[nodiscard]] virtual bool names_files() const = 0;
 
   [[nodiscard]] virtual int64_t work(const Budget& budget) const = 0;
   /// The same kind of inputs at a smaller size, or null if the case fits or cannot be cut down.
   [[nodiscard]] virtual CasePtr scaled_to(const Contract& contract) const = 0;
   /// Valid cases that are each simpler in one way, the boldest first.
   [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;
+
+  /// What sets it apart from others, in coarse terms, for a fuzzer to collect.
+  [[nodiscard]] virtual std::vector<std::string> features() const = 0;
+  // These two draw as `draw.h` does. They give null if the result is not a case within the
+  // contract and its budget.
+  /// With some part drawn again.
+  [[nodiscard]] virtual CasePtr mutated(const Contract& contract) const = 0;
+  /// With some part of another case.
+  [[nodiscard]] virtual CasePtr crossed(const Case& other, const Contract& contract) const = 0;
 
   /// Throws Unsupported if the case is outside the target's contract.
   virtual void check(Trial& trial) const = 0;
@@ -112,6 +125,12 @@ const Family& family_of(const std::string& op);
 CasePtr parse_case(std::string_view json, const std::string& source,
                    const std::filesystem::path& folder);
 CasePtr load_case(const std::filesystem::path& path);
+std::vector<CasePtr> earlier_cases(const Header& header, const std::string& source);
+
+/// Those that the target promises, the case names and the user asks for. A case that names one
+/// which the user asks for keeps all that it names, since a finding needs them to show.
+std::vector<Property> properties_for(const Header& header, const Contract& contract,
+                                     const std::vector<Property>& asked);
 
 /// Where `Case::save` puts a case's recorded tensors.
 inline std::filesystem::path tensors_beside(std::filesystem::path case_file) {

@@ -40,6 +40,24 @@ inline int64_t any_size(int64_t high) {
 
 inline int near(int value) { return value + between(-1, 1); }
 
+/// A step or two away, about half or twice as much, or beside a power of two.
+inline int nudged(int value, int low, int high) {
+  value = std::clamp(value, low, high);
+  const auto power = static_cast<int>(std::bit_ceil(static_cast<uint32_t>(value)));
+  return std::clamp(near(one_of({near(value), value / 2, 2 * value, power, 2 * power})), low, high);
+}
+
+template <class Values>
+auto& element_of(Values& values) {
+  return values[between<size_t>(0, values.size() - 1)];
+}
+
+/// Where to insert.
+template <class T>
+auto place_in(std::vector<T>& values) {
+  return values.begin() + between<ptrdiff_t>(0, std::ssize(values));
+}
+
 inline uint32_t seed() { return between<uint32_t>(0, 999'999); }
 
 /// Drawn as a bit pattern, so that every exponent is as likely as any other.

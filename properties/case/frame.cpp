@@ -4,16 +4,19 @@
 
 namespace samebits::harness {
 
-Snapshots snapshots_of(const std::map<std::string, Buffer>& buffers) {
+Snapshots snapshots_of(Space& space, const std::map<std::string, Buffer>& buffers) {
   Snapshots snapshots;
-  for (const auto& [name, buffer] : buffers) snapshots[name] = buffer.snapshot();
+  space.together([&] {
+    for (const auto& [name, buffer] : buffers) snapshots[&buffer] = buffer.snapshot();
+  });
   return snapshots;
 }
 
 void expect_unchanged(const Trial& trial, const std::map<std::string, Buffer>& buffers,
                       const Snapshots& before) {
+  if (!Buffer::any_changed(before)) return;
   for (const auto& [name, buffer] : buffers) {
-    const auto change = buffer.first_change_since(before.at(name));
+    const auto change = buffer.first_change_since(before.at(&buffer));
     if (!change) continue;
     trial.fail(
         {.kind = fmt::format("a byte that the call does not own changed in or near {}", name),

@@ -9,9 +9,9 @@
 
 namespace samebits::harness {
 
-using Snapshots = std::map<std::string, Allocation>;
+using Snapshots = std::map<const Buffer*, Allocation>;
 
-Snapshots snapshots_of(const std::map<std::string, Buffer>& buffers);
+Snapshots snapshots_of(Space& space, const std::map<std::string, Buffer>& buffers);
 /// The caller has put back the elements that the call owns.
 void expect_unchanged(const Trial& trial, const std::map<std::string, Buffer>& buffers,
                       const Snapshots& before);

@@ -35,6 +35,7 @@ class SpecCase final : public Case {
 
   [[nodiscard]] std::string json() const override { return spec_json(spec_, false); }
   void save(const std::filesystem::path& path) const override { save_spec(spec_, path); }
+  [[nodiscard]] bool names_files() const override { return spec_.names_files(); }
   [[nodiscard]] int64_t work(const Budget& budget) const override { return spec_.work(budget); }
 
   [[nodiscard]] CasePtr scaled_to(const Contract& contract) const override {
@@ -44,6 +45,24 @@ class SpecCase final : public Case {
 
   [[nodiscard]] std::vector<CasePtr> simpler() const override {
     return of_all(simpler_specs(spec_));
+  }
+
+  [[nodiscard]] std::vector<std::string> features() const override {
+    return coarse_features(spec_);
+  }
+
+  [[nodiscard]] CasePtr mutated(const Contract& contract) const override {
+    Spec spec = spec_;
+    mutate(spec, contract);
+    return if_within(std::move(spec), contract);
+  }
+
+  [[nodiscard]] CasePtr crossed(const Case& other, const Contract& contract) const override {
+    const auto* donor = dynamic_cast<const SpecCase*>(&other);
+    if (donor == nullptr) return nullptr;
+    Spec spec = spec_;
+    cross(spec, donor->spec_);
+    return if_within(std::move(spec), contract);
   }
 
   void check(Trial& trial) const override {
@@ -58,6 +77,11 @@ class SpecCase final : public Case {
   }
 
  private:
+  static CasePtr if_within(Spec spec, const Contract& contract) {
+    if (problem_with(spec) || spec.work(contract.budget) > contract.budget.work) return nullptr;
+    return is_taken(spec, contract) ? of(std::move(spec)) : nullptr;
+  }
+
   Spec spec_;
 };
 

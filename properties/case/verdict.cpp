@@ -15,6 +15,7 @@ void describe(Fields& fields, Failure& failure) {
   fields.optional("actual", failure.actual);
   fields.optional("kernel", failure.kernel);
   fields.optional("met_in", failure.met_in);
+  fields.optional("picture", failure.picture);
 }
 
 void describe(Fields& fields, Verdict& verdict) {
@@ -23,6 +24,7 @@ void describe(Fields& fields, Verdict& verdict) {
   fields.optional("checked", verdict.checked);
   fields.optional("kernels", verdict.kernels);
   fields.optional("probes", verdict.probes);
+  fields.optional("target_seconds", verdict.target_seconds);
 }
 
 }  // namespace samebits::harness

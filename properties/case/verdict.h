@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "properties/case/picture.h"
 #include "properties/property.h"
 
 namespace samebits::harness {
@@ -25,14 +26,16 @@ struct Failure {
   /// The property whose calls were being made. Any of them can run into a `live` or `route`
   /// failure.
   Property met_in = Property::kLive;
+  Picture picture = {};
 };
 
 struct Verdict {
-  std::vector<Failure> failures;  ///< At most one.
-  std::string skipped;            ///< Why the case, or the rest of it, did not run.
-  std::vector<Property> checked;
-  std::vector<std::string> kernels;
-  std::vector<std::string> probes;
+  std::vector<Failure> failures = {};  ///< At most one.
+  std::string skipped = {};            ///< Why the case, or the rest of it, did not run.
+  std::vector<Property> checked = {};
+  std::vector<std::string> kernels = {};
+  std::vector<std::string> probes = {};
+  double target_seconds = 0;  ///< For which the target had control.
 
   [[nodiscard]] const Failure* failure() const {
     return failures.empty() ? nullptr : failures.data();

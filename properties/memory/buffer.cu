@@ -1,8 +1,10 @@
 #include "properties/memory/buffer.h"
 
-#include <thrust/fill.h>
+#include <thrust/equal.h>
 #include <thrust/mismatch.h>
 
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "properties/memory/elements.h"
@@ -15,6 +17,42 @@ constexpr int64_t kGuardBytes = 1024;
 constexpr int64_t kMaxWatchedGap = 1 << 16;
 
 }  // namespace
+
+/// Works on the watched bytes, a piece for each index.
+struct Buffer::Sweep {
+  enum class Action : uint8_t { kPoison, kSave, kCompare };
+
+  Action action;
+  uint8_t poison = 0;
+  uint8_t* snapshot = nullptr;
+  bool* has_changed = nullptr;
+
+  uint8_t* bands = nullptr;
+  int64_t band_bytes = 0;
+  int64_t band_pitch = 0;
+  int64_t piece_bytes = 0;
+
+  [[nodiscard]] SB_PORTABLE int64_t band_pieces() const {
+    return (band_bytes + piece_bytes - 1) / piece_bytes;
+  }
+
+  SB_PORTABLE void operator()(int64_t index) const {
+    const int64_t band = index / band_pieces();
+    const int64_t first = index % band_pieces() * piece_bytes;
+    const int64_t bytes = band_bytes - first < piece_bytes ? band_bytes - first : piece_bytes;
+    uint8_t* now = bands + band * band_pitch + first;
+    if (action == Action::kPoison) {
+      memset(now, poison, bytes);
+      return;
+    }
+    uint8_t* then = snapshot + band * band_bytes + first;
+    if (action == Action::kSave) {
+      memcpy(then, now, bytes);
+    } else if (!thrust::equal(thrust::seq, now, now + bytes, then)) {
+      *has_changed = true;
+    }
+  }
+};
 
 Buffer::Buffer(Space& space, DLDataType dtype, int64_t rows, int64_t columns, const View& view)
     : space_(&space) {
@@ -48,12 +86,15 @@ uint8_t* Buffer::band(int64_t index) const {
   return reinterpret_cast<uint8_t*>(memory_.get()) + index * band_pitch_;
 }
 
-void Buffer::poison(uint8_t byte) {
-  for (int64_t index = 0; index < bands_; ++index) {
-    with_policy(*space_,
-                [&](auto policy) { thrust::fill_n(policy, band(index), band_bytes_, byte); });
-  }
+void Buffer::start(Sweep sweep) const {
+  sweep.bands = band(0);
+  sweep.band_bytes = band_bytes_;
+  sweep.band_pitch = band_pitch_;
+  sweep.piece_bytes = space_->is_cuda() ? 16 : band_bytes_;
+  for_each_index(*space_, bands_ * sweep.band_pieces(), sweep);
 }
+
+void Buffer::poison(uint8_t byte) { start({Sweep::Action::kPoison, byte}); }
 
 void Buffer::write(std::span<const int32_t> values) {
   write_lines(*space_, matrix_, first_lines(matrix_.shape[0]),
@@ -67,13 +108,26 @@ std::vector<int32_t> Buffer::read() const {
 
 Allocation Buffer::snapshot() const {
   Allocation copy = space_->allocate(bands_ * band_bytes_);
-  for (int64_t index = 0; index < bands_; ++index) {
-    space_->copy(copy.get() + index * band_bytes_, band(index), band_bytes_);
-  }
+  start({Sweep::Action::kSave, 0, reinterpret_cast<uint8_t*>(copy.get())});
   return copy;
 }
 
+bool Buffer::any_changed(const std::map<const Buffer*, Allocation>& snapshots) {
+  Space& space = *snapshots.begin()->first->space_;
+  const Allocation flag = space.share(std::array{false});
+  auto* has_changed = reinterpret_cast<bool*>(flag.get());
+  space.together([&] {
+    for (const auto& [buffer, snapshot] : snapshots) {
+      buffer->start(
+          {Sweep::Action::kCompare, 0, reinterpret_cast<uint8_t*>(snapshot.get()), has_changed});
+    }
+  });
+  space.synchronize();
+  return *has_changed;
+}
+
 std::optional<Buffer::Change> Buffer::first_change_since(const Allocation& snapshot) const {
+  if (!any_changed({{this, snapshot}})) return std::nullopt;
   for (int64_t index = 0; index < bands_; ++index) {
     uint8_t* now = band(index);
     uint8_t* then = reinterpret_cast<uint8_t*>(snapshot.get()) + index * band_bytes_;

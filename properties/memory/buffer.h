@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -38,8 +39,13 @@ class Buffer {
   };
   [[nodiscard]] Allocation snapshot() const;
   [[nodiscard]] std::optional<Change> first_change_since(const Allocation& snapshot) const;
+  /// Of one or more buffers in the same space.
+  static bool any_changed(const std::map<const Buffer*, Allocation>& snapshots);
+
+  struct Sweep;  ///< Public for nvcc's sake.
 
  private:
+  void start(Sweep sweep) const;
   [[nodiscard]] uint8_t* band(int64_t index) const;
 
   Space* space_;

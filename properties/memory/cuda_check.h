@@ -8,6 +8,10 @@ namespace samebits::harness {
 
 inline void cuda_check(cudaError_t error) {
   if (error == cudaSuccess) return;
+  if (error == cudaErrorECCUncorrectable || error == cudaErrorNvlinkUncorrectable ||
+      error == cudaErrorDevicesUnavailable) {
+    throw EnvironmentError("the GPU is at fault: {}", cudaGetErrorString(error));
+  }
   throw DeviceFault("{}: {}", cudaGetErrorName(error), cudaGetErrorString(error));
 }
 

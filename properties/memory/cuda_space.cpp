@@ -1,69 +1,94 @@
 #include <cuda_runtime_api.h>
 
-#include <algorithm>
 #include <array>
-#include <cstdint>
+#include <utility>
 
 #include "properties/errors.h"
 #include "properties/memory/cuda_check.h"
+#include "properties/memory/cuda_memory.h"
 #include "properties/memory/space.h"
+#include "properties/parallel.h"
 
 namespace samebits::harness {
 namespace {
 
-class CudaSpace final : public Space {
+class Queue {
  public:
-  CudaSpace() {
-    if (const auto error = cudaSetDevice(0)) {
-      throw EnvironmentError("no usable GPU: {}", cudaGetErrorString(error));
-    }
-    for (Stream& stream : streams_) {
-      cuda_check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    }
-    // Without a reserve, most of a small case's time goes to mapping and unmapping its buffers.
-    cudaMemPool_t pool = nullptr;
-    uint64_t reserve = uint64_t{2} << 30;
-    cuda_check(cudaDeviceGetDefaultMemPool(&pool, 0));
-    cuda_check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &reserve));
+  Queue() { cuda_check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)); }
+
+  Stream use() {
+    is_used_ = true;
+    return stream_;
   }
-
-  [[nodiscard]] bool is_cuda() const override { return true; }
-
-  Allocation allocate(size_t bytes) override {
-    // The pool is slow to grow by gigabytes.
-    const bool pooled = bytes < size_t{1} << 30;
-    void* memory = nullptr;
-    const cudaError_t error = pooled ? cudaMallocAsync(&memory, std::max<size_t>(bytes, 1), nullptr)
-                                     : cudaMalloc(&memory, bytes);
-    if (error == cudaErrorMemoryAllocation) {
-      static_cast<void>(cudaGetLastError());
-      throw Unsupported("too little GPU memory");
-    }
-    cuda_check(error);
-    return {static_cast<std::byte*>(memory),
-            [pooled](std::byte* used) { pooled ? cudaFreeAsync(used, nullptr) : cudaFree(used); }};
+  void wait() {
+    if (std::exchange(is_used_, false)) cuda_check(cudaStreamSynchronize(stream_));
   }
-
-  void copy(void* to, const void* from, size_t bytes) override {
-    cuda_check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
-  }
-
-  Stream stream(int index) override { return streams_.at(index); }
-  void synchronize() override { cuda_check(cudaDeviceSynchronize()); }
 
  private:
-  std::array<Stream, kStreams> streams_{};
+  Stream stream_ = nullptr;
+  bool is_used_ = false;
+};
+
+class CudaSpace final : public Space {
+ public:
+  explicit CudaSpace(int lanes) : lanes_(lanes), memory_(own_.use(), lanes == 1) {}
+
+  [[nodiscard]] bool is_cuda() const override { return true; }
+  [[nodiscard]] int oracle_threads() const override { return oracle_threads_; }
+
+  Allocation allocate(size_t bytes) override {
+    own_.use();
+    return memory_.on_device(bytes);
+  }
+  Allocation allocate_shared(size_t bytes) override { return memory_.pinned(bytes); }
+
+  void copy(void* to, const void* from, size_t bytes) override {
+    cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own_.use()));
+    own_.wait();
+  }
+
+  Stream stream(int index) override { return targets_.at(index).use(); }
+  Stream own_stream() override { return own_.use(); }
+
+  void synchronize() override {
+    if (lanes_ == 1) {
+      // A target may have put work on streams of its own.
+      cuda_check(cudaDeviceSynchronize());
+    } else {
+      own_.wait();
+      for (Queue& queue : targets_) queue.wait();
+    }
+    memory_.note_idle_stream();
+  }
+
+ private:
+  int lanes_;
+  int oracle_threads_ = lanes_ == 1 ? usable_processors() : 1;
+  Queue own_;
+  std::array<Queue, kStreams> targets_;
+  CudaMemory memory_;
 };
 
 }  // namespace
 
-std::unique_ptr<Space> make_cuda_space() { return std::make_unique<CudaSpace>(); }
+std::unique_ptr<Space> make_cuda_space(int lanes) {
+  if (const auto error = cudaSetDevice(0)) {
+    throw EnvironmentError("no usable GPU: {}", cudaGetErrorString(error));
+  }
+  return std::make_unique<CudaSpace>(lanes);
+}
+
+int visible_gpus() {
+  int count = 0;
+  cudaGetDeviceCount(&count);
+  return count;
+}
 
 void throw_device_fault(const char* what) { throw DeviceFault("{}", what); }
 
 Graph capture_cuda_graph(Stream stream, const std::function<void()>& enqueue) {
   cudaGraph_t graph = nullptr;
-  cuda_check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  cuda_check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
   try {
     enqueue();
   } catch (...) {

@@ -27,10 +27,11 @@ struct Transfer {
 
 void transfer(Space& space, const Locator& tensor, std::span<const int> lines,
               const Allocation& packed, bool into_tensor) {
-  const Allocation lines_there = space.upload(lines);
+  const Allocation lines_there = space.share(lines);
   for_each_index(space, std::ssize(lines) * tensor.line_size(),
                  Transfer{tensor, reinterpret_cast<const int*>(lines_there.get()),
-                          reinterpret_cast<uint32_t*>(packed.get()), into_tensor});
+                          reinterpret_cast<uint32_t*>(packed.get()), into_tensor},
+                 {lines_there, packed});
 }
 
 }  // namespace
@@ -43,18 +44,26 @@ std::vector<int> first_lines(int64_t count) {
 
 Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines) {
   const Locator locator(tensor);
-  Words words(lines.size() * locator.line_size());
-  if (words.empty()) return words;
-  const size_t bytes = words.size() * sizeof(uint32_t);
-  const Allocation packed = space.allocate(bytes);
+  const size_t count = lines.size() * locator.line_size();
+  if (count == 0) return {};
+  const size_t bytes = count * sizeof(uint32_t);
+  if (bytes > Space::kMostSharedBytes) {
+    const Allocation packed = space.allocate(bytes);
+    transfer(space, locator, lines, packed, false);
+    Words words(count);
+    space.copy(words.data(), packed.get(), bytes);
+    return words;
+  }
+  const Allocation packed = space.allocate_shared(bytes);
   transfer(space, locator, lines, packed, false);
-  space.copy(words.data(), packed.get(), bytes);
-  return words;
+  space.synchronize();
+  const auto* first = reinterpret_cast<const uint32_t*>(packed.get());
+  return {first, first + count};
 }
 
 void write_lines(Space& space, const Tensor& tensor, std::span<const int> lines,
                  std::span<const uint32_t> words) {
-  if (!words.empty()) transfer(space, Locator(tensor), lines, space.upload(words), true);
+  if (!words.empty()) transfer(space, Locator(tensor), lines, space.share(words), true);
 }
 
 }  // namespace samebits::harness

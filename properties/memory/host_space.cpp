@@ -12,6 +12,8 @@ namespace {
 class HostSpace final : public Space {
  public:
   [[nodiscard]] bool is_cuda() const override { return false; }
+  /// A host target already has a worker on each processor.
+  [[nodiscard]] int oracle_threads() const override { return 1; }
 
   Allocation allocate(size_t bytes) override {
     // AddressSanitizer guards the heap, so use it where the size allows.
@@ -27,8 +29,10 @@ class HostSpace final : public Space {
     return {static_cast<std::byte*>(mapped), [bytes](std::byte* memory) { munmap(memory, bytes); }};
   }
 
+  Allocation allocate_shared(size_t bytes) override { return allocate(bytes); }
   void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   Stream stream(int /*index*/) override { return nullptr; }
+  Stream own_stream() override { return nullptr; }
   void synchronize() override {}
 };
 

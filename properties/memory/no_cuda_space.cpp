@@ -6,7 +6,9 @@ namespace samebits::harness {
 
 constexpr const char* kNoCuda = "this samebits was built without the CUDA toolkit";
 
-std::unique_ptr<Space> make_cuda_space() { throw EnvironmentError("{}", kNoCuda); }
+std::unique_ptr<Space> make_cuda_space(int /*lanes*/) { throw EnvironmentError("{}", kNoCuda); }
+
+int visible_gpus() { return 0; }
 
 Graph capture_cuda_graph(Stream /*stream*/, const std::function<void()>& /*enqueue*/) {
   throw EnvironmentError("{}", kNoCuda);

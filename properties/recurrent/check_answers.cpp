@@ -33,8 +33,7 @@ void judge_all(const Subject& subject, const Trace& trace, const Judge& judge) {
   const Spec& spec = subject.spec();
   const oracle::Layer layer = layer_of(spec, trace);
   const std::vector<Question> questions = questions_of(trace);
-  // A host target already has a worker on each processor.
-  const int threads = subject.trial().space().is_cuda() ? usable_processors() : 1;
+  const int threads = subject.trial().space().oracle_threads();
   const oracle::ForEach at_once = [&](size_t count, const auto& body) {
     parallel_for(count, threads, body);
   };
@@ -65,7 +64,11 @@ MaybeMismatch exact_mismatch(const Subject& subject, const std::vector<float>& e
   const auto found = first_difference(wanted, actual, dtype);
   if (!found) return {};
   spot.element = *found;
-  return Mismatch{spot, {.kind = kind, .expected = subject.shown(wanted[*found], spot.part)}};
+  const auto differs = [&](size_t index) { return differ(wanted[index], actual[index], dtype); };
+  return Mismatch{spot,
+                  {.kind = kind,
+                   .expected = subject.shown(wanted[*found], spot.part),
+                   .picture = subject.picture_at(spot, differs)}};
 }
 
 MaybeMismatch window_mismatch(const Subject& subject,
@@ -161,6 +164,10 @@ class Accuracy {
       }
     }
     spot.element = worst;
+    const double each = kBudget * shown / std::sqrt(static_cast<double>(count));
+    const auto is_off = [&](size_t index) {
+      return !(std::abs(widened(actual[index], dtype) - values_of(exact_, spot)[index]) <= each);
+    };
     return Mismatch{
         spot,
         {.kind = spot.part == Part::kOut ? "the output is outside the error budget"
@@ -168,7 +175,8 @@ class Accuracy {
          .detail = fmt::format(
              "head {} has an L2 error of {:.3g} on a norm of {:.3g}; rounding explains {:.3g}",
              head, error, size, shown),
-         .expected = fmt::format("about {:.9g}", values_of(exact_, spot)[worst])}};
+         .expected = fmt::format("about {:.9g}", values_of(exact_, spot)[worst]),
+         .picture = subject_.picture_at(spot, is_off)}};
   }
 
   const Subject& subject_;

@@ -21,7 +21,7 @@ void call_in_frame(const Subject& subject, Engine& engine, const Call& call) {
                   std::exchange(aside[name], read_lines(space, tensor, lines)));
     }
   };
-  const Snapshots before = snapshots_of(storage.buffers());
+  const Snapshots before = snapshots_of(space, storage.buffers());
   swap_owned();
   subject.call(engine, call);
   swap_owned();

@@ -43,7 +43,7 @@ Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Set
       storage_(trial.space(), spec, setup.layout, schedule_, setup.poison),
       operands_(operands_of(spec)) {
   set_options();
-  fill_parameters();
+  trial.space().together([&] { fill_parameters(); });
   const auto plan = trial.plan(arguments(schedule_.padded(schedule_.calls.front())));
   if (plan && plan->workspace_bytes > 0)
     shared_.workspace = storage_.add_workspace(plan->workspace_bytes);
@@ -125,9 +125,15 @@ void Engine::fill_arrivals(const Call& call) {
 void Engine::load(const Call& call) {
   trial_.at_step(call.step);
   storage_.poison_call_buffers();
-  fill_tokens(call);
-  if (!spec_.has_batch()) return;
-  fill_arrivals(call);
+  trial_.space().together([&] {
+    fill_tokens(call);
+    if (!spec_.has_batch()) return;
+    fill_arrivals(call);
+    write_tables(call);
+  });
+}
+
+void Engine::write_tables(const Call& call) {
   for (const auto& [name, table] : tables_of(schedule_, call)) {
     const auto found = storage_.tensors().find(name);
     if (found == storage_.tensors().end()) continue;

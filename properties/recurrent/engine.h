@@ -69,6 +69,7 @@ class Engine {
   void fill_parameters();
   void fill_tokens(const Call& call);
   void fill_arrivals(const Call& call);
+  void write_tables(const Call& call);
   [[nodiscard]] Arguments commit_arguments(const Arguments& call) const;
   [[nodiscard]] std::vector<States> read_states(const std::vector<Home>& homes) const;
   [[nodiscard]] std::vector<Words> read_tokens(const std::string& name,

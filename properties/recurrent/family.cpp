@@ -9,12 +9,17 @@
 #include "properties/recurrent/benchmarks.h"
 #include "properties/recurrent/checks.h"
 #include "properties/recurrent/generate.h"
+#include "properties/recurrent/mutate.h"
 #include "properties/recurrent/shrink.h"
 
 namespace samebits::harness::recurrent {
 
 void save_spec(const Spec& spec, const std::filesystem::path& path) {
   write_file(path, spec_json(spec, true));
+}
+
+bool is_taken(const Spec& spec, const Contract& contract) {
+  return lacking(spec, takes_of(contract, spec.header.op)).empty();
 }
 
 bool check_property(Property property, Subject& subject) {

@@ -115,7 +115,7 @@ class Scheduler {
     Step step = {.graph = !one_in(4)};
     const auto add = [&](const Row& row) {
       left_ -= cost(row);
-      step.rows.insert(step.rows.begin() + between<ptrdiff_t>(0, std::ssize(step.rows)), row);
+      step.rows.insert(draw::place_in(step.rows), row);
     };
     for (Live& live : live_) {
       const bool pauses = one_in(6) || cost({live.request}) > left_;

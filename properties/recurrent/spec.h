@@ -180,6 +180,8 @@ struct Spec {
   [[nodiscard]] bool has_norm() const { return op() == Op::kGatedNorm || is_layer(); }
   [[nodiscard]] bool has_batch() const { return op() != Op::kGatedNorm; }
 
+  static bool names_files() { return false; }
+
   [[nodiscard]] int64_t out_channels() const {
     return int64_t{geometry.heads} * geometry.value_dim;
   }

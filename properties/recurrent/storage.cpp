@@ -14,16 +14,20 @@ constexpr int64_t kMostFarLines = 1 << 14;
 Storage::Storage(Space& space, const Spec& spec, const Layout& layout, const Schedule& schedule,
                  uint8_t poison)
     : space_(space), layout_(layout), schedule_(schedule), poison_(poison) {
-  add_inputs(spec);
-  add_token_tensors("out", {{"out", Role::kX, spec.geometry.dtype, out_shape_of(spec)}},
-                    layout.out);
-  if (!spec.has_batch()) return;
-  add_pools(spec);
-  add_tables();
+  space.together([&] {
+    add_inputs(spec);
+    add_token_tensors("out", {{"out", Role::kX, spec.geometry.dtype, out_shape_of(spec)}},
+                      layout.out);
+    if (!spec.has_batch()) return;
+    add_pools(spec);
+    add_tables();
+  });
 }
 
 void Storage::poison_call_buffers() {
-  for (Buffer* buffer : call_buffers_) buffer->poison(poison_);
+  space_.together([&] {
+    for (Buffer* buffer : call_buffers_) buffer->poison(poison_);
+  });
 }
 
 Workspace Storage::add_workspace(size_t bytes) {

@@ -42,13 +42,15 @@ float widened(uint32_t word, DType dtype) {
   return dtype == DType::kBF16 ? numerics::BF16::widen(word) : numerics::F16::widen(word);
 }
 
+bool differ(uint32_t a, uint32_t b, DType dtype) {
+  return a != b && !(std::isnan(widened(a, dtype)) && std::isnan(widened(b, dtype)));
+}
+
 std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
                                        DType dtype) {
   if (std::ranges::equal(a, b)) return {};
   for (size_t index = 0; index < a.size(); ++index) {
-    if (a[index] == b[index]) continue;
-    if (!std::isnan(widened(a[index], dtype)) || !std::isnan(widened(b[index], dtype)))
-      return index;
+    if (differ(a[index], b[index], dtype)) return index;
   }
   return {};
 }
@@ -129,9 +131,19 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
     const auto found = first_difference(
         wanted, std::span(words).subspan(spot.element, wanted.size()), dtype_of(spot.part));
     if (!found) return;
+    const auto differs = [&](size_t index) {
+      if (spot.part != Part::kOut) return differ(wanted[index], words[index], dtype_of(spot.part));
+      const auto token =
+          known.tokens.find(key_of(spot.row->row.turn, static_cast<int>(index / channels)));
+      return token != known.tokens.end() &&
+             differ(token->second[index % channels], words[index], dtype_of(spot.part));
+    };
     spot.element += *found;
     fail_at(actual, spot,
-            {.kind = kind, .detail = how, .expected = shown(wanted[*found], spot.part)});
+            {.kind = kind,
+             .detail = how,
+             .expected = shown(wanted[*found], spot.part),
+             .picture = picture_at(spot, differs)});
   };
   for (const RowTrace& row : actual.rows) {
     const Turn& turn = row.row.turn;
@@ -163,7 +175,10 @@ void Subject::expect_fillers(const Trace& trace) const {
       fail_at(trace, {&row, Part::kOut, *found},
               {.kind = is_bad ? "a row with a bad slot does not output NaN"
                               : "an inactive row does not output zero",
-               .expected = shown(filler, Part::kOut)});
+               .expected = shown(filler, Part::kOut),
+               .picture = picture_at({&row, Part::kOut, 0}, [&](size_t index) {
+                 return differ(filler, row.out[index], dtype_of(Part::kOut));
+               })});
     }
   }
 }
@@ -176,6 +191,18 @@ DType Subject::dtype_of(Part part) const {
 std::string Subject::shown(uint32_t word, Part part) const {
   const DType dtype = dtype_of(part);
   return fmt::format("{:#0{}x} ({})", word, 2 + 2 * size_of(dtype), widened(word, dtype));
+}
+
+Picture Subject::picture_at(const Spot& spot, const std::function<bool(size_t)>& differs) const {
+  const size_t elements = words_of(*spot.row, spot.part, spot.save).size();
+  const auto with_columns = [&](const char* name, size_t columns) {
+    return picture_of(name, elements / columns, columns, differs);
+  };
+  if (spot.part == Part::kOut)
+    return with_columns("the row's output: tokens by channels", spec_.out_channels());
+  if (spot.part == Part::kState)
+    return with_columns("the state: heads and V by K", spec_.geometry.key_dim);
+  return with_columns("the conv window: channels by columns", spec_.geometry.width - 1);
 }
 
 std::string Subject::name_of(const Spot& spot) const {

@@ -29,7 +29,8 @@ struct Spot {
 };
 
 float widened(uint32_t word, DType dtype);
-/// The first index at which the bits differ, with all NaNs as one value.
+/// All NaNs are one value.
+bool differ(uint32_t a, uint32_t b, DType dtype);
 std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
                                        DType dtype);
 
@@ -73,6 +74,9 @@ class Subject {
   /// Fills in where the failure is, and the actual bits.
   [[noreturn]] void fail_at(const Trace& trace, const Spot& spot, Failure failure) const;
   [[nodiscard]] std::string shown(uint32_t word, Part part) const;
+  /// Of the whole output, state or window that `spot` is in.
+  [[nodiscard]] Picture picture_at(const Spot& spot,
+                                   const std::function<bool(size_t)>& differs) const;
 
  private:
   [[nodiscard]] std::string name_of(const Spot& spot) const;

@@ -131,9 +131,10 @@ void fill(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& 
                          spec.is_gdn() ? keys : static_cast<uint32_t>(spec.out_channels()),
                          keys};
   const Locator locator(tensor);
-  const Allocation there = space.upload(sources);
+  const Allocation there = space.share(sources);
   for_each_index(space, std::ssize(sources) * locator.line_size(),
-                 Fill{recipe, dtype, locator, reinterpret_cast<const Source*>(there.get())});
+                 Fill{recipe, dtype, locator, reinterpret_cast<const Source*>(there.get())},
+                 {there});
 }
 
 }  // namespace samebits::harness::recurrent

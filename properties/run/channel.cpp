@@ -5,21 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <string_view>
 
 namespace samebits::harness {
-
-void describe(Fields& fields, Order& order) {
-  fields.required("case", order.case_json);
-  fields.required("properties", order.properties);
-}
-
-void describe(Fields& fields, Message& message) {
-  fields.required("kind", message.kind);
-  fields.optional("text", message.text);
-  fields.optional("place", message.place);
-  fields.optional("verdict", message.verdict);
-}
 
 Channel::~Channel() { close(socket_); }
 

@@ -1,50 +1,11 @@
-// What a supervisor and its worker say to each other: one JSON object a line, over a socket.
+// Lines of text between two processes, over a socket.
 #pragma once
 
-#include <array>
 #include <chrono>
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
-
-#include "properties/case/verdict.h"
-#include "properties/format/fields.h"
 
 namespace samebits::harness {
-
-/// The worker's end of the socket.
-inline constexpr int kWorkerSocket = 3;
-
-struct Order {
-  std::string case_json;
-  std::vector<Property> properties;
-};
-
-struct Message {
-  enum class Kind : uint8_t {
-    kContract,
-    kInTarget,
-    kOutOfTarget,
-    kVerdict,
-    kBadInput,
-    kBadEnvironment
-  };
-
-  Kind kind = Kind::kContract;
-  std::string text = {};  ///< The contract, or what is bad.
-  Failure place = {};     ///< Where the trial is, for kInTarget.
-  Verdict verdict = {};
-};
-
-constexpr auto names_of(Message::Kind /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"contract", "in_target", "out_of_target", "verdict", "bad_input", "bad_environment"});
-}
-
-void describe(Fields& fields, Order& order);
-void describe(Fields& fields, Message& message);
 
 /// Owns one end of a socket.
 class Channel {

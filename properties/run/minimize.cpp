@@ -8,8 +8,6 @@
 namespace samebits::harness {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// A race does not show on every run.
 constexpr int kConfirmationTries = 3;
 

@@ -16,7 +16,6 @@ namespace samebits::harness {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
 /// Each hang costs a whole timeout, and a target that hangs this often hangs on most cases.
 constexpr int kMostHangs = 5;
@@ -41,24 +40,6 @@ class InFlight {
   fs::path file_;
 };
 
-/// Those that the target promises, the case names and the user asks for. A case that names one
-/// which the user asks for keeps all that it names, since a finding needs them to show.
-std::vector<Property> properties_for(const Header& header, const OperatorContract& promised,
-                                     const std::vector<Property>& asked) {
-  std::vector<Property> chosen = header.properties;
-  const auto is_asked = [&](Property property) {
-    return asked.empty() || contains(asked, property);
-  };
-  if (chosen.empty()) {
-    std::ranges::copy_if(all_of<Property>(), std::back_inserter(chosen), is_asked);
-  } else if (std::ranges::none_of(chosen, is_asked)) {
-    return {};
-  }
-  std::erase_if(chosen,
-                [&](Property property) { return !contains(promised.properties, property); });
-  return chosen;
-}
-
 class Runner {
  public:
   Runner(const JobSource& jobs, const PassOptions& options) : jobs_(jobs), options_(options) {}
@@ -69,7 +50,7 @@ class Runner {
     std::vector<std::future<void>> others;
     for (int lane = 1; lane < options_.workers; ++lane) {
       others.push_back(std::async(std::launch::async, [&, lane] {
-        Worker worker(first.library(), first.timeout());
+        Worker worker(first.options());
         drain(worker, lane);
       }));
     }
@@ -111,10 +92,9 @@ class Runner {
   Verdict check(Worker& worker, int lane, const Job& job) const {
     const Header& header = job.subject->header();
     Verdict verdict;
-    const OperatorContract* promised = worker.contract().find(header.op);
-    if (promised == nullptr) {
+    if (worker.contract().find(header.op) == nullptr) {
       verdict.skipped = "the target lacks " + header.op;
-    } else if (const auto wanted = properties_for(header, *promised, options_.properties);
+    } else if (const auto wanted = properties_for(header, worker.contract(), options_.properties);
                !wanted.empty()) {
       const InFlight record(options_.out, lane, *job.subject);
       try {

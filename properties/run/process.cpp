@@ -1,8 +1,11 @@
 #include "properties/run/process.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,62 +14,104 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <sstream>
 #include <system_error>
-#include <utility>
 
 #include "properties/errors.h"
 
 namespace samebits::harness {
 namespace {
 
+/// Holds the numbers of the board's file and of the sockets.
+constexpr const char* kFilesVariable = "SAMEBITS_PARENT";
+
 EnvironmentError cannot_start(int error) {
   return EnvironmentError("cannot start a worker: {}", std::generic_category().message(error));
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+void add_own_variables(std::vector<std::string>& variables) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view own = *entry;
+    const auto replaces = [&](const std::string& given) {
+      return given.starts_with(own.substr(0, own.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) variables.emplace_back(own);
+  }
+}
+
+std::vector<int> inherited_files() {
+  const char* numbers = std::getenv(kFilesVariable);
+  if (numbers == nullptr) throw InputError("only samebits itself runs this command");
+  std::istringstream text(numbers);
+  return {std::istream_iterator<int>(text), {}};
 }
 
 }  // namespace
 
 // Every descriptor is opened close-on-exec. Several threads start workers, and one that inherited
 // another's socket would hide that one's death.
-Process::Process(const std::filesystem::path& library) : log_(memfd_create("worker", MFD_CLOEXEC)) {
-  std::array<int, 2> ends{};
-  if (log_ < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw cannot_start(errno);
+Process::Process(std::vector<std::string> arguments, int lanes, std::vector<std::string> variables)
+    : log_(memfd_create("output", MFD_CLOEXEC)), board_(memfd_create("board", MFD_CLOEXEC)) {
+  std::vector<int> files = {board_.file()};
+  std::deque<Channel> childs_ends;
+  for (int lane = 0; lane < lanes; ++lane) {
+    std::array<int, 2> ends{};
+    if (log_ < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      throw cannot_start(errno);
+    }
+    channels_.emplace_back(ends[0]);
+    childs_ends.emplace_back(ends[1]);
+    files.push_back(ends[1]);
   }
   fcntl(log_, F_SETFL, O_APPEND);
-  channel_ = std::make_unique<Channel>(ends[0]);
-  const Channel childs_end(ends[1]);
+  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+  variables.push_back(fmt::format("{}={}", kFilesVariable, fmt::join(files, " ")));
+  add_own_variables(variables);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, log_, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, log_, STDERR_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], kWorkerSocket);
-  std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::string command = "worker";
-  std::string argument = library;
-  const std::array<char*, 4> arguments = {program.data(), command.data(), argument.data(), nullptr};
-  const int error =
-      posix_spawn(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  for (const int file : files) posix_spawn_file_actions_adddup2(&actions, file, file);
+  const int error = posix_spawn(&pid_, arguments[0].c_str(), &actions, nullptr,
+                                pointers_to(arguments).data(), pointers_to(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw cannot_start(error);
 }
 
 Process::~Process() {
-  if (pid_ != 0) {
-    // The child keeps the socket until its last moment, so the end of input is its exit.
-    channel_->stop_sending();
-    channel_->receive(std::chrono::seconds(10));
+  if (!status_) {
+    // The child keeps the sockets until its last moment, so the end of input is its exit.
+    for (const Channel& channel : channels_) channel.stop_sending();
+    channel().receive(std::chrono::seconds(10));
     end();
   }
   close(log_);
 }
 
 int Process::end() {
-  int status = 0;
-  const pid_t pid = std::exchange(pid_, 0);
-  kill(pid, SIGKILL);
-  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-  return status;
+  const std::scoped_lock lock(ending_);
+  if (!status_) {
+    kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid_, &status_.emplace(0), 0));
+  }
+  return *status_;
+}
+
+size_t Process::resident_bytes() const {
+  size_t mapped = 0;
+  size_t resident = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped >> resident;
+  return resident * getpagesize();
 }
 
 void Process::forget_output() const {
@@ -78,6 +123,22 @@ std::string Process::output() const {
   text.resize(std::max<ssize_t>(pread(log_, text.data(), text.size(), 0), 0));
   std::ranges::replace_if(text, [](char c) { return c != '\n' && (c < ' ' || c > '~'); }, ' ');
   return text;
+}
+
+Parent::Parent() : Parent(inherited_files()) {}
+
+Parent::Parent(const std::vector<int>& files) : board(files.at(0)) {
+  // A worker that hangs must not outlive its supervisor and keep the GPU.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The case is the record of a crash, and minimising one would leave hundreds of cores.
+  const rlimit no_cores = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_cores);
+  // A socket must close when this process ends: not earlier, and not after a program that the
+  // target started.
+  for (const int file : files) fcntl(file, F_SETFD, FD_CLOEXEC);
+  for (size_t lane = 1; lane < files.size(); ++lane) {
+    channels.emplace_back(fcntl(files[lane], F_DUPFD_CLOEXEC, 0));
+  }
 }
 
 }  // namespace samebits::harness

@@ -2,27 +2,34 @@
 
 #include <sys/types.h>
 
-#include <filesystem>
-#include <memory>
+#include <deque>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "properties/run/board.h"
 #include "properties/run/channel.h"
 
 namespace samebits::harness {
 
-/// A child that runs `samebits worker LIBRARY`. It ends with the thread that started it.
+/// This program again, as a child with a board and a channel for each lane. It ends with the thread
+/// that started it.
 class Process {
  public:
-  explicit Process(const std::filesystem::path& library);
+  /// `variables` are NAME=VALUE, and take the place of this process's own.
+  Process(std::vector<std::string> arguments, int lanes, std::vector<std::string> variables = {});
   /// Gives the child a moment to exit by itself, which is when tools write their reports.
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
-  Channel& channel() { return *channel_; }
+  Channel& channel(int lane = 0) { return channels_.at(lane); }
+  [[nodiscard]] const Board& board() const { return board_; }
 
   /// Kills the child if it still runs, and returns its status as `waitpid` gives it.
   int end();
+  [[nodiscard]] size_t resident_bytes() const;
 
   void forget_output() const;
   /// The start of what the child has printed, as plain ASCII.
@@ -31,7 +38,22 @@ class Process {
  private:
   pid_t pid_ = 0;
   int log_;
-  std::unique_ptr<Channel> channel_;
+  Board board_;
+  std::deque<Channel> channels_;
+  std::mutex ending_;
+  std::optional<int> status_;
+};
+
+/// The child's side.
+struct Parent {
+  /// Also ties this process's life to its parent's.
+  Parent();
+
+  Board board;
+  std::deque<Channel> channels;
+
+ private:
+  explicit Parent(const std::vector<int>& files);
 };
 
 }  // namespace samebits::harness

@@ -1,32 +1,35 @@
 #include "properties/run/serve.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <malloc.h>
 
-#include <csignal>
+#include <future>
 #include <new>
+#include <numeric>
 
 #include "properties/case/case.h"
 #include "properties/case/trial.h"
 #include "properties/errors.h"
-#include "properties/run/channel.h"
+#include "properties/memory/buffer.h"
+#include "properties/run/messages.h"
+#include "properties/run/process.h"
 
 namespace samebits::harness {
 namespace {
 
+namespace fs = std::filesystem;
 using Kind = Message::Kind;
 
-Verdict check(const Target& target, const Order& order, const Channel& channel) {
-  const CasePtr subject = parse_case(order.case_json, "the case", {});
-  target.set_machine(subject->header().machine.profile, subject->header().machine.seed);
-  Trial trial(target, order.properties, [&](const Failure* place) {
-    channel.send(to_json(place != nullptr ? Message{.kind = Kind::kInTarget, .place = *place}
-                                          : Message{.kind = Kind::kOutOfTarget}));
+Verdict check(const Target& target, const Case& subject, const std::vector<Property>& properties,
+              Post& post) {
+  target.set_machine(subject.header().machine.profile, subject.header().machine.seed);
+  Seconds in_target{};
+  Trial trial(target, properties, [&](const Failure* place) {
+    in_target += post.time_in_target().value_or(Seconds{});
+    post.update(place);
   });
   std::string skipped;
   try {
-    subject->check(trial);
+    subject.check(trial);
   } catch (const Unsupported& reason) {
     skipped = reason.what();
   } catch (const std::bad_alloc&) {
@@ -35,27 +38,72 @@ Verdict check(const Target& target, const Order& order, const Channel& channel) 
   Verdict verdict = std::move(trial).verdict();
   if (!skipped.empty()) verdict.skipped = skipped;
   verdict.probes = target.take_probes();
+  verdict.target_seconds = in_target.count();
   return verdict;
 }
 
-}  // namespace
+/// The case's own calls, and for one case in four those of a property that takes other paths.
+std::vector<Property> for_coverage(const Header& header, const Verdict& verdict) {
+  constexpr std::array kOthers = {Property::kReject, Property::kHint, Property::kAlone};
+  const size_t turn = header.machine.seed % (4 * kOthers.size());
+  if (turn >= kOthers.size() || !contains(verdict.checked, kOthers.at(turn)))
+    return {Property::kLive};
+  return {Property::kLive, kOthers.at(turn)};
+}
 
-void serve(const std::filesystem::path& library) {
-  // A worker that hangs must not outlive its supervisor and keep the GPU.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // The case is the record of a crash, and minimising one would leave hundreds of cores.
-  const rlimit no_cores = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_cores);
-  // The socket must close when this process ends: not earlier, and not after a program that the
-  // target started.
-  fcntl(kWorkerSocket, F_SETFD, FD_CLOEXEC);
-  Channel channel(fcntl(kWorkerSocket, F_DUPFD_CLOEXEC, 0));
+/// Uses nothing of the target, so that a sick GPU is never taken for a faulty kernel.
+void expect_sound_gpu(Space& space) {
+  std::vector<int32_t> pattern(1 << 18);
+  std::iota(pattern.begin(), pattern.end(), INT32_MIN / 3);
+  Buffer buffer(space, kInt32, 1, std::ssize(pattern));
+  buffer.write(pattern);
+  if (buffer.read() != pattern)
+    throw EnvironmentError("the GPU does not give back what it is given");
+}
 
+class Lane {
+ public:
+  Lane(const fs::path& library, const fs::path& probed, int lane, int lanes)
+      : target_(library, lane, lanes) {
+    if (!probed.empty()) probed_.emplace(probed, lane, lanes);
+    if (lane == 0 && target_.space().is_cuda()) expect_sound_gpu(target_.space());
+  }
+
+  [[nodiscard]] Message greeting() const {
+    return {.text = to_json((probed_ ? *probed_ : target_).contract()),
+            .gpus = target_.space().is_cuda() ? visible_gpus() : 0};
+  }
+
+  Verdict obey(const Order& order, Post& post) const {
+    const CasePtr subject = parse_case(order.case_json, "the case", {});
+    for (const CasePtr& earlier : earlier_cases(subject->header(), "the case")) {
+      check(target_, *earlier, properties_for(earlier->header(), target_.contract(), {}), post);
+    }
+    Verdict verdict = check(target_, *subject, order.properties, post);
+    if (probed_ && verdict.failures.empty()) {
+      const Verdict rerun =
+          check(*probed_, *subject, for_coverage(subject->header(), verdict), post);
+      verdict.probes = rerun.probes;
+      verdict.failures = rerun.failures;
+      verdict.target_seconds += rerun.target_seconds;
+    }
+    post.update(nullptr);
+    return verdict;
+  }
+
+ private:
+  Target target_;
+  std::optional<Target> probed_;
+};
+
+void serve_lane(const fs::path& library, const fs::path& probed, Parent& parent, int index) {
+  Channel& channel = parent.channels[index];
   try {
-    const Target target(library);
-    channel.send(to_json(Message{.kind = Kind::kContract, .text = to_json(target.contract())}));
+    const Lane lane(library, probed, index, static_cast<int>(parent.channels.size()));
+    if (index == 0) channel.send(to_json(lane.greeting()));
     while (const auto line = channel.receive()) {
-      const Verdict verdict = check(target, from_json<Order>(*line, "the order"), channel);
+      const Verdict verdict =
+          lane.obey(from_json<Order>(*line, "the order"), parent.board.post(index));
       channel.send(to_json(Message{.kind = Kind::kVerdict, .verdict = verdict}));
     }
   } catch (const InputError& error) {
@@ -63,6 +111,23 @@ void serve(const std::filesystem::path& library) {
   } catch (const std::runtime_error& error) {
     channel.send(to_json(Message{.kind = Kind::kBadEnvironment, .text = error.what()}));
   }
+}
+
+}  // namespace
+
+void serve(const fs::path& library, const fs::path& probed) {
+  Parent parent;
+  // Every play of a case takes and frees megabytes. Fresh pages each time would cost more than the
+  // play.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  mallopt(M_TOP_PAD, 64 << 20);
+  std::vector<std::future<void>> others;
+  for (int lane = 1; lane < std::ssize(parent.channels); ++lane) {
+    others.push_back(
+        std::async(std::launch::async, [&, lane] { serve_lane(library, probed, parent, lane); }));
+  }
+  serve_lane(library, probed, parent, 0);
 }
 
 }  // namespace samebits::harness

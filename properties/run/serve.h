@@ -5,6 +5,7 @@
 namespace samebits::harness {
 
 /// A worker process's whole life: loads the target, and checks cases until the supervisor is done.
-void serve(const std::filesystem::path& library);
+/// `probed` may be empty.
+void serve(const std::filesystem::path& library, const std::filesystem::path& probed);
 
 }  // namespace samebits::harness

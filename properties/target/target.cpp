@@ -2,14 +2,29 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <cstring>
+#include <fstream>
 #include <sstream>
 
 #include "properties/errors.h"
 
 namespace samebits::harness {
 namespace {
+
+/// The loader takes another file for another library, and gives it its own static variables.
+std::filesystem::path copy_of(const std::filesystem::path& library) {
+  // The copy finds the libraries that it needs among those that the original has loaded.
+  dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const std::filesystem::path copy =
+      fmt::format("/proc/self/fd/{}", memfd_create("target", MFD_CLOEXEC));
+  if (!(std::ofstream(copy, std::ios::binary) << std::ifstream(library, std::ios::binary).rdbuf())
+           .flush()) {
+    throw EnvironmentError("cannot copy {} into memory", library.string());
+  }
+  return copy;
+}
 
 const SamebitsTarget* load(const std::filesystem::path& library) {
   void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -37,11 +52,11 @@ Report to_report(int code, const SamebitsReport& raw) {
 
 }  // namespace
 
-Target::Target(const std::filesystem::path& library)
-    : table_(load(library)),
+Target::Target(const std::filesystem::path& library, int lane, int lanes)
+    : table_(load(lane == 0 ? library : copy_of(library))),
       contract_(from_json<Contract>(table_->contract(), library.string() + ": contract")) {
   if (!contract_.unavailable.empty()) throw EnvironmentError("{}", contract_.unavailable);
-  space_ = contract_.device == DeviceKind::kCuda ? make_cuda_space() : make_host_space();
+  space_ = contract_.device == DeviceKind::kCuda ? make_cuda_space(lanes) : make_host_space();
 }
 
 Report Target::call(decltype(SamebitsTarget::run) function, Arguments arguments,

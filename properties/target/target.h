@@ -28,7 +28,8 @@ class Target {
  public:
   /// Throws an InputError if the file is no target, and an EnvironmentError if its device is
   /// missing.
-  explicit Target(const std::filesystem::path& library);
+  /// Where several `lanes` of a process run at once, each has a copy of the library to itself.
+  explicit Target(const std::filesystem::path& library, int lane = 0, int lanes = 1);
 
   [[nodiscard]] const Contract& contract() const { return contract_; }
   /// Where the target's tensors live.

@@ -59,12 +59,16 @@ void Call::add_vector(const std::string& name, int64_t size, const View& view) {
 }
 
 void Call::load(const Batch& batch) {
-  for (auto& [name, buffer] : buffers_) {
-    if (name != "workspace") buffer.poison(setup_.poison);
-  }
+  space_.together([&] {
+    for (auto& [name, buffer] : buffers_) {
+      if (name != "workspace") buffer.poison(setup_.poison);
+    }
+  });
   fill_scores(space_, spec_, batch, arguments_.tensors.at("logits"));
-  write_lengths(batch);
-  if (buffers_.contains("hints")) buffers_.at("hints").write(answers_.hints(batch, setup_.hints));
+  space_.together([&] {
+    write_lengths(batch);
+    if (buffers_.contains("hints")) buffers_.at("hints").write(answers_.hints(batch, setup_.hints));
+  });
 }
 
 void Call::write_lengths(const Batch& batch) {

@@ -61,7 +61,14 @@ void expect_a_top_k(Subject& subject, const Batch& batch, const Result& result) 
     const auto chosen = std::span(result.indices).subspan(row * k, k);
     const auto best = std::span(expected).subspan(row * k, k);
     if (std::ranges::equal(chosen, best)) continue;
-    if (const auto flaw = flaw_in(chosen, best, scores_of(subject.spec(), batch.rows[row]))) {
+    if (auto flaw = flaw_in(chosen, best, scores_of(subject.spec(), batch.rows[row]))) {
+      const auto is_not_best = [&](size_t index) {
+        // As unsigned numbers, the oracle's indices and its padding ascend.
+        return !std::ranges::binary_search(std::span(expected).subspan(index / k * k, k),
+                                           result.indices[index], std::less<uint32_t>());
+      };
+      flaw->failure.picture = picture_of("out: rows by k, where the oracle has no such index",
+                                         batch.rows.size(), k, is_not_best);
       subject.fail_at(batch, result, row * k + flaw->slot, flaw->failure);
     }
   }

@@ -43,9 +43,11 @@ bool check_repeat(Subject& subject) {
   const int launches = launches_for(subject);
   const bool is_far = subject.spec().layout.out.row_gap > kTopkMaxWidth;
   std::vector<Buffer> outputs;
-  while (std::ssize(outputs) < std::min(launches, is_far ? 1 : kMaxOutputs)) {
-    outputs.push_back(call.spare_output());
-  }
+  trial.space().together([&] {
+    while (std::ssize(outputs) < std::min(launches, is_far ? 1 : kMaxOutputs)) {
+      outputs.push_back(call.spare_output());
+    }
+  });
   Arguments arguments = call.arguments();
   Report report;
   Report other_report;

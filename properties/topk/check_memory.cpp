@@ -12,7 +12,7 @@ bool check_frame(Subject& subject) {
   Trial& trial = subject.trial();
   for (int step = 0; step < subject.steps(); ++step) {
     Call call = subject.prepare(subject.enter(step), subject.setup());
-    const Snapshots before = snapshots_of(call.buffers());
+    const Snapshots before = snapshots_of(trial.space(), call.buffers());
     trial.enqueue(call.arguments());
     trial.wait();
     call.undo_writes();

@@ -11,6 +11,7 @@
 #include "properties/topk/benchmarks.h"
 #include "properties/topk/checks.h"
 #include "properties/topk/generate.h"
+#include "properties/topk/mutate.h"
 #include "properties/topk/recording.h"
 #include "properties/topk/shrink.h"
 
@@ -21,6 +22,10 @@ namespace fs = std::filesystem;
 void save_spec(const Spec& spec, const fs::path& path) {
   const Spec saved = spec.recording ? save_recording(spec, tensors_beside(path)) : spec;
   write_file(path, spec_json(saved, true));
+}
+
+bool is_taken(const Spec& spec, const Contract& contract) {
+  return lacking(spec, takes_of(contract, spec.header.op)).empty();
 }
 
 bool check_property(Property property, Subject& subject) {

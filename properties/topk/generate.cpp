@@ -106,8 +106,7 @@ void draw_steps(Spec& spec, int count) {
   for (int index = 1; index < count; ++index) {
     Step step = {.advance = between(0, spec.geometry.next_n), .graph = !one_in(4)};
     for (int id = 0; id < std::ssize(spec.requests); ++id) {
-      if (!one_in(3))
-        step.batch.insert(step.batch.begin() + between<ptrdiff_t>(0, std::ssize(step.batch)), id);
+      if (!one_in(3)) step.batch.insert(draw::place_in(step.batch), id);
     }
     spec.steps.push_back(step);
     if (problem_with(spec)) spec.steps.back().advance = 0;  // A window has reached the row's end.

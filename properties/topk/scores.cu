@@ -63,14 +63,15 @@ void fill(Space& space, const Spec& spec, const Batch& batch, const Tensor& logi
   for (const Row& row : batch.rows) {
     longest = std::max(longest, sources.emplace_back(source_of(spec, row, recorded)).length);
   }
-  const Allocation sources_there = space.upload(sources);
-  const Allocation recorded_there = space.upload(recorded);
+  const Allocation sources_there = space.share(sources);
+  const Allocation recorded_there = space.share(recorded);
   const Matrix<typename Format::Bits> matrix = {static_cast<typename Format::Bits*>(logits.data),
                                                 logits.shape[0], logits.shape[1], logits.strides[0],
                                                 logits.strides[1]};
   for_each_index(space, int64_t{longest} * batch.size(),
                  Fill<Format>{reinterpret_cast<const RowSource*>(sources_there.get()),
-                              recorded_there.get(), matrix, longest});
+                              recorded_there.get(), matrix, longest},
+                 {sources_there, recorded_there});
 }
 
 template <class Format>

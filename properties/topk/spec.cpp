@@ -135,6 +135,18 @@ int64_t Spec::work(const Budget& budget) const {
   return rows * (geometry.width + geometry.k + budget.row_cost);
 }
 
+std::string lacking(const Spec& spec, const Takes& takes) {
+  if (!contains(takes.dtypes, spec.geometry.dtype))
+    return std::string(name_of(spec.geometry.dtype));
+  if (spec.geometry.k > takes.max_k) return "so large a k";
+  if (spec.geometry.width > takes.max_width) return "so wide a row";
+  if (!contains(takes.engines, spec.options.engine))
+    return fmt::format("the engine {}", name_of(spec.options.engine));
+  if (spec.has_hints() && !takes.hints()) return "hints";
+  if (spec.options.per_row_lengths && !takes.per_row_lengths) return "per-row lengths";
+  return takes.strided || spec.layout == Layout{} ? "" : "strided tensors";
+}
+
 std::optional<Problem> problem_with(const Spec& spec) {
   if (auto problem = check_count("requests", spec.requests.size(), 1, kMaxRequests)) return problem;
   if (auto problem = check_count("steps", spec.steps.size(), 1, kMaxSteps)) return problem;

@@ -114,6 +114,7 @@ struct Spec {
   std::shared_ptr<const Recording> recording;  ///< The file that `tensors` names.
 
   [[nodiscard]] bool is_decode() const { return header.op == kDecode; }
+  [[nodiscard]] bool names_files() const { return !tensors.empty(); }
   [[nodiscard]] bool has_hints() const;
   [[nodiscard]] std::vector<int> batch_of(const Step& step) const;
   /// For one copy.
@@ -126,6 +127,8 @@ struct Spec {
 
 /// What is wrong with a spec whose fields are each in range.
 std::optional<Problem> problem_with(const Spec& spec);
+/// What the spec needs that the target does not take, or nothing.
+std::string lacking(const Spec& spec, const Takes& takes);
 
 Spec parse_spec(std::string_view json, const std::string& source,
                 const std::filesystem::path& folder);

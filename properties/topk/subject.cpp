@@ -6,25 +6,10 @@
 
 #include "numerics/portable.h"
 #include "properties/errors.h"
-#include "properties/parallel.h"
 #include "properties/topk/scores.h"
 
 namespace samebits::harness::topk {
 namespace {
-
-void require_support(const Spec& spec, const Takes& takes) {
-  const auto require = [](bool holds, std::string_view what) {
-    if (!holds) throw Unsupported("the target does not take {}", what);
-  };
-  require(contains(takes.dtypes, spec.geometry.dtype), name_of(spec.geometry.dtype));
-  require(spec.geometry.k <= takes.max_k, "so large a k");
-  require(spec.geometry.width <= takes.max_width, "so wide a row");
-  require(contains(takes.engines, spec.options.engine),
-          fmt::format("the engine {}", name_of(spec.options.engine)));
-  require(takes.hints() || !spec.has_hints(), "hints");
-  require(takes.per_row_lengths || !spec.options.per_row_lengths, "per-row lengths");
-  require(takes.strided || spec.layout == Layout{}, "strided tensors");
-}
 
 /// An index with its bits, and the score that it stands for.
 std::string shown(int32_t index, const std::vector<float>& scores) {
@@ -43,15 +28,16 @@ Takes takes_of(const Contract& contract, const std::string& op) {
                           fmt::format("the contract of {}: takes", op));
 }
 
-// A host target already has a worker on each processor.
 Subject::Subject(const Spec& spec, Trial& trial)
     : spec_(spec),
       trial_(trial),
       takes_(takes_of(trial.target().contract(), spec.header.op)),
-      answers_(spec, trial.space().is_cuda() ? usable_processors() : 1),
+      answers_(spec, trial.space().oracle_threads()),
       batches_(batches_of(spec)),
       baselines_(batches_.size()) {
-  require_support(spec, takes_);
+  if (const std::string what = lacking(spec, takes_); !what.empty()) {
+    throw Unsupported("the target does not take {}", what);
+  }
 }
 
 const Batch& Subject::enter(int step) {
@@ -113,7 +99,12 @@ void Subject::expect_equal(const Batch& batch, const Indices& expected, const Re
   const size_t element = std::ranges::mismatch(expected, actual.indices).in1 - expected.begin();
   const std::vector<float> scores = scores_of(spec_, batch.rows[element / spec_.geometry.k]);
   fail_at(batch, actual, element,
-          {.kind = kind, .detail = how, .expected = shown(expected[element], scores)});
+          {.kind = kind,
+           .detail = how,
+           .expected = shown(expected[element], scores),
+           .picture =
+               picture_of("out: rows by k", batch.rows.size(), spec_.geometry.k,
+                          [&](size_t index) { return expected[index] != actual.indices[index]; })});
 }
 
 void Subject::expect_baseline(int step, const Setup& setup, const std::string& kind,

@@ -1,0 +1,63 @@
+// The supervisor's side of one `samebits worker`.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "properties/case/case.h"
+#include "properties/case/verdict.h"
+#include "properties/run/process.h"
+
+namespace samebits::harness {
+
+// Kinds of failure.
+inline constexpr const char* kHang = "the call does not return";
+inline constexpr const char* kOverMemory = "the call outgrows the memory cap";
+
+struct WorkerOptions {
+  std::filesystem::path library;
+  double timeout = 0;  ///< The seconds that a call may take.
+  /// The same kernels with probes. If given, it reruns some of each passing case for coverage.
+  std::filesystem::path probed = {};
+  int lanes = 1;                        ///< The cases that run at once.
+  std::optional<std::string> gpu = {};  ///< As CUDA_VISIBLE_DEVICES names it.
+  size_t most_bytes = SIZE_MAX;
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// A case got no verdict, because of `stop` or because another lane ended the process.
+struct Interrupted {};
+
+/// Each lane is for one thread.
+class WorkerProcess {
+ public:
+  /// Throws what loading the target throws.
+  explicit WorkerProcess(WorkerOptions options);
+
+  [[nodiscard]] const Contract& contract() const { return contract_; }
+  [[nodiscard]] int visible_gpus() const { return visible_gpus_; }
+  [[nodiscard]] size_t resident_bytes() const { return process_.resident_bytes(); }
+
+  /// A crash or a hang is a `live` failure.
+  Verdict check(const Case& subject, const std::vector<Property>& properties, int lane = 0);
+  /// Whether its memory or its CUDA context can no longer be trusted.
+  [[nodiscard]] bool is_spent() const { return is_spent_; }
+  void kill();
+
+ private:
+  void throw_if_stopped();
+  Verdict post_mortem(int lane, std::string kind, const std::string& detail);
+  Verdict end_over_memory(int lane);
+
+  WorkerOptions options_;
+  Process process_;
+  Contract contract_;
+  int visible_gpus_ = 0;
+  std::atomic<bool> is_spent_ = false;
+  std::atomic<bool> was_killed_ = false;
+};
+
+}  // namespace samebits::harness
