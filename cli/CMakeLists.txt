@@ -1,7 +1,7 @@
-add_executable(samebits bench.cpp checking.cpp info.cpp main.cpp options.cpp reporting.cpp targets.cpp)
+add_executable(samebits bench.cpp checking.cpp fuzzing.cpp info.cpp main.cpp options.cpp reporting.cpp targets.cpp)
 set_target_properties(samebits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(samebits PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(samebits PRIVATE samebits_bench samebits_properties Boost::program_options)
+target_link_libraries(samebits PRIVATE samebits_bench samebits_fuzz Boost::program_options)
 
 # The program finds its targets, corpus and baselines beside itself.
 get_property(builtin_targets GLOBAL PROPERTY SAMEBITS_BUILTIN_TARGETS)

@@ -4,6 +4,8 @@
 #include "cli/commands.h"
 #include "cli/reporting.h"
 #include "cli/targets.h"
+#include "fuzz/breeder.h"
+#include "fuzz/cover.h"
 #include "properties/errors.h"
 #include "properties/format/files.h"
 #include "properties/parallel.h"
@@ -27,11 +29,15 @@ Pass run(const Options& options, OpenTarget& target, const JobSource& jobs,
   pass_options.ops = options.ops;
   pass_options.workers =
       std::min(pass_options.workers, options.jobs.value_or(is_gpu ? 1 : usable_processors()));
-  pass_options.on_progress = [&](size_t cases, size_t findings) {
+  pass_options.known =
+      known_for(known_findings(options), target.name == kProbedTarget ? "cuda" : target.name);
+  pass_options.on_progress = [&](int64_t cases, size_t findings) {
     show_progress(fmt::format("{} cases checked, {} findings", cases, findings));
   };
   Pass pass = run_pass(target.worker, jobs, pass_options);
   pass.target = target.name;
+  if (target.name != kProbedTarget)
+    pass.fixed = fixed_among(pass_options.known, target.worker, options.ops, options.properties);
   return pass;
 }
 
@@ -48,10 +54,12 @@ std::vector<Job> given_jobs(const Options& options) {
 }
 
 void minimize_all(const Options& options, OpenTarget& target, Pass& pass, double seconds) {
+  target.worker.retire_process();  // Frees the GPU.
   for (size_t index = 0; index < pass.findings.size(); ++index) {
+    if (!pass.findings[index].link.empty()) continue;
     show_progress(fmt::format("minimising finding {} of {}", index + 1, pass.findings.size()));
     pass.findings[index] =
-        harness::minimize(target.worker, pass.findings[index], seconds, options.out);
+        harness::minimize(target.worker.options(), pass.findings[index], seconds, options.out);
   }
 }
 
@@ -82,8 +90,43 @@ Pass run_suite(const Options& options, OpenTarget& target, const JobSource& jobs
   for (size_t index = 0; index < drafts.size(); ++index) {
     if (drafts[index].file != pass.findings[index].file) discard(drafts[index]);
   }
-  target.worker.retire_process();  // Frees the GPU for the next pass.
   return pass;
+}
+
+/// Saves under `--out` a few cases that cover all that the given ones do, and all that fail or that
+/// this target cannot judge.
+Exit cover(const Options& options, const std::vector<Job>& jobs) {
+  if (fs::exists(options.out) && !case_files({options.out}).empty()) {
+    throw InputError("--out is {}, which holds cases already; --cover needs a folder of its own",
+                     options.out.string());
+  }
+  OpenTarget target = open_target(options, true);
+  std::vector<CasePtr> judged;
+  std::vector<samebits::fuzz::Offer> offers;
+  std::set<CasePtr> kept;
+  for (const Job& job : jobs) kept.insert(job.subject);
+  PassOptions pass_options = for_files(jobs, options.seconds);
+  pass_options.on_verdict = [&](const Job& job, const Verdict& verdict) {
+    if (verdict.failure() != nullptr || verdict.checked.empty()) return;
+    kept.erase(job.subject);
+    judged.push_back(job.subject);
+    offers.push_back({samebits::fuzz::features_of(*job.subject, verdict),
+                      job.subject->work(target.worker.contract().budget)});
+  };
+  const Pass pass = run(options, target, jobs_from(jobs), pass_options);
+  for (const size_t index : samebits::fuzz::covering_set(offers)) kept.insert(judged[index]);
+  std::set<fs::path> files;
+  for (const Job& job : jobs) {
+    if (!kept.contains(job.subject)) continue;
+    fs::path file = options.out / job.file.filename();
+    if (files.contains(file))
+      file.replace_filename(fmt::format("{}-{}.json", file.stem().string(), files.size()));
+    job.subject->save(*files.insert(file).first);
+  }
+  show_progress("");
+  fmt::print("{} of {} cases cover the same, and are in {}\n\n", files.size(), jobs.size(),
+             options.out.string());
+  return conclude(options, {{pass}, true});
 }
 
 }  // namespace
@@ -92,7 +135,7 @@ Exit check(const Options& options) {
   clear_reports(options);
   const bool out_existed = fs::exists(options.out);
   OpenTarget target = open_target(options);
-  SuiteOptions suite_options = {options.ops, options.seed, options.cases};
+  SuiteOptions suite_options = {options.ops, options.seed.value_or(1), options.cases};
   if (!options.cases && !options.seconds) suite_options.generated = kDefaultCases;
   const JobSource jobs =
       suite(target.worker.contract(),
@@ -125,6 +168,7 @@ Exit replay(const Options& options) {
 Exit minimize(const Options& options) {
   const std::vector<Job> jobs = given_jobs(options);
   clear_reports(options);
+  if (options.cover) return cover(options, jobs);
   OpenTarget target = open_target(options);
   Pass pass = run(options, target, jobs_from(jobs), for_files(jobs, std::nullopt));
   for (Finding& finding : pass.findings) finding.origin = finding.file;

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "fuzz/guide.h"
 #include "properties/errors.h"
 #include "properties/run/serve.h"
 
@@ -17,13 +18,14 @@ Exit run(const std::vector<std::string>& arguments) {
     harness::serve(arguments[2], arguments[3]);
     return Exit::kPassed;
   }
+  if (arguments.size() == 5 && arguments[1] == "guide") {
+    samebits::fuzz::serve_as_guide(arguments[2], arguments[3], arguments[4]);
+  }
   const auto options = parse_options(arguments);
   if (!options) return Exit::kPassed;
-  const std::map<std::string, Exit (*)(const Options&)> commands = {{"check", check},
-                                                                    {"replay", replay},
-                                                                    {"minimize", minimize},
-                                                                    {"bench", bench},
-                                                                    {"info", info}};
+  const std::map<std::string, Exit (*)(const Options&)> commands = {
+      {"check", check},   {"replay", replay}, {"minimize", minimize}, {"fuzz", fuzz},
+      {"report", report}, {"bench", bench},   {"info", info}};
   return commands.at(options->command)(*options);
 }
 

@@ -6,7 +6,9 @@
 #include <boost/algorithm/string.hpp>
 #include <boost/program_options.hpp>
 #include <iostream>
+#include <sstream>
 
+#include "fuzz/record.h"
 #include "properties/case/case.h"
 #include "properties/errors.h"
 
@@ -27,6 +29,8 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"check", "", "Check the corpus, the plan's edges and generated cases"},
+    {"fuzz", "", "Search for faults, guided by coverage, until --time is up or a signal comes"},
+    {"report", "[DIR]", "Merge the shards of a campaign into one HTML page"},
     {"replay", "CASE...", "Check saved cases, given as files or folders, exactly as they are"},
     {"minimize", "CASE...", "Shrink saved cases that fail, and save the results under --out"},
     {"bench", "[CASE...]", "Time the standard shapes, or the first step of each case, on a GPU"},
@@ -49,45 +53,82 @@ auto* valued(const char* placeholder) {
   return po::value<T>()->value_name(placeholder);
 }
 
+struct Option {
+  const char* name;
+  const char* placeholder;  ///< Null for a flag.
+  std::string_view
+      commands;  ///< With spaces between. Empty for all. A command takes an option's first entry.
+  std::string help;
+};
+
+std::vector<Option> all_options() {
+  constexpr std::string_view kRunners = "check fuzz replay minimize";
+  return {
+      {"target", "TARGET", "report", "no effect: all targets in the folder are merged"},
+      {"target", "TARGET", "",
+       "auto (the default: cuda if there is a GPU, else emulator), cuda, emulator or FILE.so"},
+      {"op", "NAME,...", "check fuzz replay minimize bench info",
+       fmt::format("only these operators: {}", fmt::join(harness::operator_names(), ", "))},
+      {"property", "NAME,...", "bench", "no effect: bench checks accuracy"},
+      {"property", "NAME,...", kRunners,
+       fmt::format("only these properties: {}", fmt::join(names_of(Property{}), ", "))},
+      {"seed", "N", "check", "for generated cases (1)"},
+      {"seed", "N", "fuzz", "for new cases (a random one, which the shard keeps)"},
+      {"seed", "N", "replay minimize bench", "no effect: a case holds its own seeds"},
+      {"time", "SECONDS", "minimize", "the most to spend on each case (300)"},
+      {"time", "SECONDS", "fuzz",
+       "the shard's budget; a run that was cut off gets what is left of it"},
+      {"time", "SECONDS", "check replay bench", "start no case after this long"},
+      {"out", "DIR", "fuzz report", "the campaign's folder (campaign)"},
+      {"out", "DIR", "replay", "no effect: replay saves nothing"},
+      {"out", "DIR", "check minimize bench", "where findings are saved (findings)"},
+      {"timeout", "SECONDS", kRunners,
+       fmt::format("a call that takes longer is a hang ({})", kDefaultTimeout)},
+      {"jobs", "N", "fuzz",
+       "cases at once (one for each processor, or for each GPU if the target cannot share one)"},
+      {"jobs", "N", kRunners, "workers (one for a GPU, else one for each processor)"},
+      {"cases", "N", "check",
+       fmt::format("cases to generate for each operator ({}; with --time, no limit)",
+                   kDefaultCases)},
+      {"corpus", "DIR", "check", "saved cases to check first, in place of the built-in ones"},
+      {"corpus", "DIR", "fuzz",
+       "cases to breed from, and to add to (corpus in the campaign's folder)"},
+      {"seeds", "DIR", "fuzz", "saved cases to check first, in place of the built-in ones"},
+      {"shard", "I/N", "fuzz", "this run's place, from 0, among N that share the folder (0/1)"},
+      {"memory", "MB", "fuzz", "for all workers together (three quarters of the machine's)"},
+      {"disk", "MB", "fuzz",
+       fmt::format("add to the corpus only while it is smaller ({})", kDefaultDiskMegabytes)},
+      {"unguided", nullptr, "fuzz", "only generate cases, and breed none"},
+      {"fail-fast", nullptr, "check fuzz", "start no case after the first new finding"},
+      {"cover", nullptr, "minimize",
+       "instead, save under --out a few of the cases that cover what all do"},
+      {"known", "FILE", "check fuzz replay report",
+       "findings that fail the run only once they are fixed"},
+      {"html", "FILE", "report", "write the page here (report.html in the campaign's folder)"},
+      {"junit", "FILE", "check fuzz report replay minimize bench", "write JUnit XML"},
+      {"json", "FILE", "", "write the results as JSON"},
+      {"help,h", nullptr, "", "show this"},
+  };
+}
+
+const po::value_semantic* value_for(const Option& option) {
+  if (option.placeholder == nullptr) return new po::untyped_value(true);
+  const std::string_view kind = option.placeholder;
+  if (kind == "NAME,...") return valued<Names>(option.placeholder);
+  if (kind == "N" || kind == "MB") return valued<int64_t>(option.placeholder);
+  if (kind == "SECONDS") return valued<double>(option.placeholder);
+  return valued<std::string>(option.placeholder);
+}
+
 po::options_description options_of(std::string_view command) {
   po::options_description options("Options", 100);
-  const auto add = [&](const char* name, const po::value_semantic* value, const std::string& help) {
-    options.add_options()(name, value, help.c_str());
-  };
-  add("target", valued<std::string>("TARGET"),
-      "auto (the default: cuda if there is a GPU, else emulator), cuda, emulator or FILE.so");
-  add("op", valued<Names>("NAME,..."),
-      fmt::format("only these operators: {}", fmt::join(harness::operator_names(), ", ")));
-  if (command != "info") {
-    add("property", valued<Names>("NAME,..."),
-        command == "bench"
-            ? "no effect: bench checks accuracy"
-            : fmt::format("only these properties: {}", fmt::join(names_of(Property{}), ", ")));
-    add("seed", valued<int64_t>("N"),
-        command == "check" ? "for generated cases (1)" : "no effect: a case holds its own seeds");
-    add("time", valued<double>("SECONDS"),
-        command == "minimize" ? "the most to spend on each case (300)"
-                              : "start no case after this long");
-    add("out", valued<std::string>("DIR"),
-        command == "replay" ? "no effect: replay saves nothing"
-                            : "where findings are saved (findings)");
-    add("junit", valued<std::string>("FILE"), "write JUnit XML");
+  for (const Option& option : all_options()) {
+    Names commands;
+    boost::split(commands, option.commands, boost::is_space());
+    if (!option.commands.empty() && !contains(commands, command)) continue;
+    if (options.find_nothrow(option.name, false) != nullptr) continue;
+    options.add_options()(option.name, value_for(option), option.help.c_str());
   }
-  if (command != "info" && command != "bench") {
-    add("timeout", valued<double>("SECONDS"),
-        fmt::format("a call that takes longer is a hang ({})", kDefaultTimeout));
-    add("jobs", valued<int64_t>("N"), "workers (one for a GPU, else one for each processor)");
-  }
-  if (command == "check") {
-    add("cases", valued<int64_t>("N"),
-        fmt::format("cases to generate for each operator ({}; with --time, no limit)",
-                    kDefaultCases));
-    add("corpus", valued<std::string>("DIR"),
-        "saved cases to check first, in place of the built-in ones");
-    options.add_options()("fail-fast", "start no case after the first finding");
-  }
-  add("json", valued<std::string>("FILE"), "write the results as JSON");
-  options.add_options()("help,h", "show this");
   return options;
 }
 
@@ -123,9 +164,32 @@ std::string text_in(const po::variables_map& given, const std::string& option,
   return given[option].as<std::string>();
 }
 
+void read_campaign_values(const po::variables_map& given, Options& options) {
+  constexpr int64_t kMostMegabytes = 1 << 30;
+  options.html = text_in(given, "html", "");
+  options.unguided = given.contains("unguided");
+  if (given.contains("seeds")) options.seeds = text_in(given, "seeds", "");
+  if (const auto megabytes = number_in<int64_t>(given, "memory", 1, kMostMegabytes))
+    options.memory_bytes = *megabytes << 20;
+  if (const auto megabytes = number_in<int64_t>(given, "disk", 0, kMostMegabytes))
+    options.disk_bytes = *megabytes << 20;
+  std::istringstream shard(text_in(given, "shard", "0/1"));
+  char slash = 0;
+  shard >> options.shard >> slash >> options.shards;
+  if (!shard || !shard.eof() || slash != '/' || options.shard < 0 ||
+      options.shard >= options.shards || options.shards > fuzz::kMostShards) {
+    throw InputError("--shard is {:?}; allowed: I/N, with I from 0 to N - 1 and N up to {}",
+                     shard.str(), fuzz::kMostShards);
+  }
+}
+
 void read_values(const po::variables_map& given, Options& options) {
   options.target = text_in(given, "target", options.target);
-  options.out = text_in(given, "out", options.out);
+  const bool is_campaign = options.command == "fuzz" || options.command == "report";
+  options.out = text_in(given, "out", is_campaign ? "campaign" : "findings");
+  options.known = text_in(given, "known", "");
+  options.cover = given.contains("cover");
+  read_campaign_values(given, options);
   options.json = text_in(given, "json", "");
   options.junit = text_in(given, "junit", "");
   options.ops = names_in(given, "op", harness::operator_names());
@@ -133,8 +197,7 @@ void read_values(const po::variables_map& given, Options& options) {
   for (const std::string& name : names_in(given, "property", {all.begin(), all.end()})) {
     options.properties.push_back(static_cast<Property>(std::ranges::find(all, name) - all.begin()));
   }
-  options.seed = static_cast<uint32_t>(
-      number_in<int64_t>(given, "seed", 0, UINT32_MAX).value_or(options.seed));
+  options.seed = number_in<int64_t>(given, "seed", 0, UINT32_MAX);
   options.cases = number_in<int64_t>(given, "cases", 0, INT32_MAX);
   if (given.contains("corpus")) options.corpus = given["corpus"].as<std::string>();
   options.fail_fast = given.contains("fail-fast");

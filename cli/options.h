@@ -12,6 +12,7 @@ namespace samebits::cli {
 
 inline constexpr double kDefaultTimeout = 20;
 inline constexpr int kDefaultCases = 50;
+inline constexpr int kDefaultDiskMegabytes = 256;
 
 struct Options {
   std::string program;  ///< As it was typed.
@@ -20,16 +21,25 @@ struct Options {
   std::string target = "auto";
   std::vector<std::string> ops;
   std::vector<harness::Property> properties;
-  uint32_t seed = 1;
+  std::optional<uint32_t> seed;
   std::optional<int> cases;
   std::optional<std::filesystem::path> corpus;
+  std::optional<std::filesystem::path> seeds;
+  std::filesystem::path known;
   bool fail_fast = false;
+  bool unguided = false;
+  bool cover = false;
+  int shard = 0;
+  int shards = 1;
+  std::optional<size_t> memory_bytes;
+  size_t disk_bytes = size_t{kDefaultDiskMegabytes} << 20;
   std::optional<double> seconds;
   double timeout = kDefaultTimeout;
   std::optional<int> jobs;
-  std::filesystem::path out = "findings";
+  std::filesystem::path out;
   std::filesystem::path json;
   std::filesystem::path junit;
+  std::filesystem::path html;
 };
 
 /// Nothing if it has printed the help or the version. Bad usage is an InputError.

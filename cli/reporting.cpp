@@ -51,18 +51,27 @@ void clear_reports(const Options& options) {
   }
 }
 
-Exit conclude(const Options& options, Run run) {
+std::vector<Known> known_findings(const Options& options) {
+  return options.known.empty() ? std::vector<Known>{} : load_known(options.known);
+}
+
+void add_replay_commands(const Options& options, Run& run) {
   for (Pass& pass : run.passes) {
     for (Finding& finding : pass.findings)
-      finding.replay = replay_command(options, pass.target, finding.file);
+      finding.replay = replay_command(
+          options, finding.target.empty() ? pass.target : finding.target, finding.file);
   }
+}
+
+Exit conclude(const Options& options, Run run) {
+  add_replay_commands(options, run);
   show_progress("");
   fmt::print("{}", text_report(run));
   std::fflush(stdout);
   if (!options.json.empty()) write_file(options.json, json_report(run));
   if (!options.junit.empty()) write_file(options.junit, junit_report(run));
-  if (run.findings() > 0) return Exit::kFindings;
-  return run.checked_nothing() ? Exit::kBadEnvironment : Exit::kPassed;
+  if (run.findings() + run.fixed() > 0) return Exit::kFindings;
+  return run.checked_nothing() || !run.incomplete.empty() ? Exit::kBadEnvironment : Exit::kPassed;
 }
 
 }  // namespace samebits::cli

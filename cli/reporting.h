@@ -15,6 +15,11 @@ void show_progress(const std::string& text);
 /// pass for this run's.
 void clear_reports(const Options& options);
 
+/// Those of `--known`, for any target.
+std::vector<harness::Known> known_findings(const Options& options);
+
+void add_replay_commands(const Options& options, harness::Run& run);
+
 /// Prints the run's summary, writes its reports, and gives its exit code.
 Exit conclude(const Options& options, harness::Run run);
 

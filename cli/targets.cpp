@@ -22,9 +22,10 @@ fs::path library_of(const std::string& target) {
   throw EnvironmentError("this build has no {} target: {} is missing", target, library.string());
 }
 
-OpenTarget open_target(const Options& options) {
+OpenTarget open_target(const Options& options, bool for_coverage) {
   const auto open = [&](const std::string& name) {
-    return OpenTarget{name, harness::Worker({library_of(name), options.timeout})};
+    const fs::path probed = for_coverage && name == "cuda" ? library_of(kProbedTarget) : "";
+    return OpenTarget{name, harness::Worker({library_of(name), options.timeout, probed})};
   };
   if (options.target != "auto") return open(options.target);
   try {

@@ -19,7 +19,8 @@ struct OpenTarget {
   harness::Worker worker;
 };
 
-/// Starts a worker for `options.target`, and settles `auto`.
-OpenTarget open_target(const Options& options);
+/// Starts a worker for `options.target`, and settles `auto`. With `for_coverage`, a worker of the
+/// shipped kernels also runs the probed ones.
+OpenTarget open_target(const Options& options, bool for_coverage = false);
 
 }  // namespace samebits::cli

@@ -32,4 +32,7 @@ void begin_capture();
 Graph end_capture();
 Status replay(const Graph& graph);
 
+/// Set when an edge of the kernels or their launchers is taken. Only clang builds have any.
+std::span<bool>& edge_flags();
+
 }  // namespace samebits::emulator

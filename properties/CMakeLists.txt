@@ -17,7 +17,8 @@ add_library(samebits_properties STATIC
   recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/mutate.cpp recurrent/operands.cpp
   recurrent/questions.cpp recurrent/schedule.cpp recurrent/shrink.cpp recurrent/spec.cpp
   recurrent/spec_json.cpp recurrent/storage.cpp recurrent/subject.cpp
-  run/board.cpp run/channel.cpp run/jobs.cpp run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
+  run/board.cpp run/boundary.cpp run/channel.cpp run/finding.cpp run/jobs.cpp run/known.cpp
+  run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
   run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp run/worker_process.cpp
   target/target.cpp
   topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
@@ -33,6 +34,13 @@ if(SAMEBITS_CUDA)
 else()
   target_sources(samebits_properties PRIVATE memory/no_cuda_space.cpp)
   compile_for_host(${thrust_sources})
+endif()
+
+if(SAMEBITS_INSTRUMENT STREQUAL "address")
+  # The readers, which tests/fuzz/readers.cpp fuzzes.
+  set_source_files_properties(case/case.cpp format/fields.cpp format/json.cpp format/safetensors.cpp
+    recurrent/spec.cpp recurrent/spec_json.cpp topk/recording.cpp topk/spec.cpp topk/spec_json.cpp
+    PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endif()
 
 add_library(samebits_adapters OBJECT builtin/call_reader.cpp builtin/recurrent_adapter.cpp

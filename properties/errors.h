@@ -18,8 +18,10 @@ class Error : public std::runtime_error {
 
 /// The user's options or files are at fault.
 using InputError = Error<struct InputTag>;
-/// The machine is at fault: a device is missing, or a file cannot be written.
+/// The machine is at fault: a device is missing or sick, or a worker was killed.
 using EnvironmentError = Error<struct EnvironmentTag>;
+/// A file cannot be written.
+using DiskError = Error<struct DiskTag>;
 /// The device reported an error after a target's call, and may be unusable.
 using DeviceFault = Error<struct FaultTag>;
 /// This target cannot run this case.

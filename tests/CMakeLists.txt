@@ -15,7 +15,8 @@ if(SAMEBITS_INSTRUMENT STREQUAL "thread")
   return()
 endif()
 
-add_samebits_target(faulty_target tests/faulty.so support/faulty_target.cpp support/recurrent_faults.cpp)
+add_samebits_target(faulty_target tests/faulty.so support/campaign_faults.cpp support/faulty_target.cpp
+                    support/recurrent_faults.cpp)
 target_link_libraries(faulty_target PRIVATE samebits_formats ${CMAKE_DL_LIBS})
 add_samebits_target(example_target tests/example.so ${PROJECT_SOURCE_DIR}/examples/partial_sort_target.cpp)
 add_samebits_target(gdn_example_target tests/gdn_example.so ${PROJECT_SOURCE_DIR}/examples/plain_gdn_target.cpp)
@@ -36,12 +37,19 @@ compile_for_host(${machine_tests})
 add_tests(host_tests
   SOURCES ${machine_tests}
           cli/faults_test.cpp cli/recordings_test.cpp cli/recurrent_faults_test.cpp cli/usage_test.cpp
-          emulator/hostility_test.cpp kernels/recurrent_plan_test.cpp kernels/topk_plan_test.cpp
+          emulator/hostility_test.cpp fuzz/campaign_test.cpp fuzz/parts_test.cpp
+          kernels/recurrent_plan_test.cpp kernels/topk_plan_test.cpp
           numerics/formats_test.cpp numerics/functions_test.cpp oracles/recurrent_test.cpp
           oracles/topk_test.cpp properties/case_files_test.cpp properties/generators_test.cpp
           properties/histories_test.cpp
-  LIBRARIES test_support samebits_kernels_emulated)
+  LIBRARIES test_support samebits_fuzz samebits_kernels_emulated)
 target_compile_definitions(host_tests PRIVATE SAMEBITS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+if(SAMEBITS_INSTRUMENT STREQUAL "address")
+  add_executable(fuzz_readers fuzz/readers.cpp)
+  target_link_libraries(fuzz_readers PRIVATE samebits_properties)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+endif()
 
 add_subdirectory(planted)
 if(SAMEBITS_CUDA)

@@ -21,7 +21,7 @@ std::vector<NamedDevice> describe_machine(Contract& contract) {
   cudaDeviceProp properties{};
   cudaGetDeviceProperties(&properties, device.ordinal);
   contract.device = DeviceKind::kCuda;
-  contract.shares_gpu = true;
+  contract.shares_process = true;
   contract.description =
       fmt::format("{} (sm_{}, {} SMs)", properties.name, device.arch, device.sm_count);
   // 4096 rows of 32768 scores, with their outputs.

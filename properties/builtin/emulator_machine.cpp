@@ -1,3 +1,6 @@
+#include <string>
+#include <utility>
+
 #include "emulator/emulator.h"
 #include "properties/builtin/builtin.h"
 
@@ -21,6 +24,16 @@ void add_machine_functions(SamebitsTarget& target) {
     for (const emulator::Profile& profile : emulator::profiles()) {
       if (profile.name == name) emulator::configure(profile.device, seed);
     }
+  };
+  static const auto take_named_probes = target.take_probes;
+  target.take_probes = [] {
+    static std::string names;
+    names = take_named_probes();
+    const std::span<bool> edges = emulator::edge_flags();
+    for (size_t edge = 0; edge < edges.size(); ++edge) {
+      if (std::exchange(edges[edge], false)) names += "edge " + std::to_string(edge) + '\n';
+    }
+    return names.c_str();
   };
   target.begin_capture = emulator::begin_capture;
   target.end_capture = []() -> void* { return new emulator::Graph(emulator::end_capture()); };

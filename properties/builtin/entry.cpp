@@ -22,7 +22,7 @@ const std::vector<Adapter>& adapters() {
 }
 
 const char* take_probes() {
-  static std::string names;
+  thread_local std::string names;
   names.clear();
   for (const Adapter& adapter : adapters()) {
     const simt::ProbeHits hits = adapter.take_probe_hits();

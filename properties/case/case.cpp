@@ -100,11 +100,12 @@ std::vector<fs::path> case_files(const std::vector<fs::path>& paths) {
       continue;
     }
     const auto first = std::ssize(files);
-    for (const auto& entry : fs::recursive_directory_iterator(path)) {
-      // Hidden files are editors' and file managers' own.
-      const bool is_hidden = entry.path().filename().string().starts_with('.');
-      if (entry.path().extension() == ".json" && !is_hidden && !entry.is_directory()) {
-        files.push_back(entry.path());
+    for (fs::recursive_directory_iterator entry(path); entry != end(entry); ++entry) {
+      // Hidden files are editors' and file managers' own, or a campaign's work in progress.
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->path().extension() == ".json" && !entry->is_directory()) {
+        files.push_back(entry->path());
       }
     }
     std::sort(files.begin() + first, files.end());

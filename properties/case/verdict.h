@@ -29,6 +29,8 @@ struct Failure {
   Picture picture = {};
 };
 
+inline constexpr const char* kHarnessOverMemory = "the harness outgrew the memory cap";
+
 struct Verdict {
   std::vector<Failure> failures = {};  ///< At most one.
   std::string skipped = {};            ///< Why the case, or the rest of it, did not run.
@@ -36,6 +38,13 @@ struct Verdict {
   std::vector<std::string> kernels = {};
   std::vector<std::string> probes = {};
   double target_seconds = 0;  ///< For which the target had control.
+
+  /// Whether the worker's memory or its CUDA context can no longer be trusted, or it is gone.
+  [[nodiscard]] bool spoils_the_process() const {
+    return skipped == kHarnessOverMemory ||
+           (failure() != nullptr &&
+            (failure()->property == Property::kLive || failure()->property == Property::kFrame));
+  }
 
   [[nodiscard]] const Failure* failure() const {
     return failures.empty() ? nullptr : failures.data();

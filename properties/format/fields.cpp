@@ -69,6 +69,12 @@ void Fields::scalar(std::string& value) {
   value = json_;
 }
 
+void Fields::scalar(std::filesystem::path& value) {
+  std::string text = value;
+  scalar(text);
+  value = text;
+}
+
 void Fields::scalar(RawJson& value) {
   if (reading_) {
     value.text = one_line(json_);

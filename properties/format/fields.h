@@ -6,9 +6,12 @@
 
 #include <concepts>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <limits>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -93,6 +96,30 @@ class Fields {
       element(index).value(values[index], bounds);
   }
 
+  /// As a list.
+  template <class T>
+  void value(std::set<T>& values, Bounds bounds) {
+    std::vector<T> list(values.begin(), values.end());
+    value(list, bounds);
+    values = {list.begin(), list.end()};
+  }
+
+  /// As a list of pairs.
+  template <class Key, class T>
+  void value(std::map<Key, T>& values, Bounds bounds) {
+    std::vector<std::pair<Key, T>> list(values.begin(), values.end());
+    value(list, bounds);
+    values = {list.begin(), list.end()};
+  }
+
+  template <class First, class Second>
+  void value(std::pair<First, Second>& pair, Bounds bounds) {
+    expect(begin_list(2) == 2, "a list of two");
+    element(0).value(pair.first, bounds);
+    element(1).value(pair.second, bounds);
+  }
+
+  void scalar(std::filesystem::path& value);
   void scalar(bool& value);
   void scalar(double& value);
   void scalar(std::string& value);

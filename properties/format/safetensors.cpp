@@ -124,7 +124,7 @@ void write_safetensors(const std::filesystem::path& path,
   std::string text = one_line(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
-  write_file(path, std::string(reinterpret_cast<const char*>(&length), 8) + text + data);
+  replace_file(path, std::string(reinterpret_cast<const char*>(&length), 8) + text + data);
 }
 
 }  // namespace samebits::harness

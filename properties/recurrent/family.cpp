@@ -15,7 +15,7 @@
 namespace samebits::harness::recurrent {
 
 void save_spec(const Spec& spec, const std::filesystem::path& path) {
-  write_file(path, spec_json(spec, true));
+  replace_file(path, spec_json(spec, true));
 }
 
 bool is_taken(const Spec& spec, const Contract& contract) {

@@ -27,13 +27,18 @@ JobSource jobs_from(std::vector<Job> jobs) {
   };
 }
 
-JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
-  std::vector<Job> fixed = std::move(corpus);
-  for (Job& job : fixed) {
+std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
+                           const std::string& group) {
+  for (Job& job : jobs) {
     const CasePtr scaled = job.subject->scaled_to(contract);
-    job.group = scaled ? "from the corpus at smaller sizes" : "from the corpus";
+    job.group = scaled ? group + " at smaller sizes" : group;
     if (scaled) job.subject = scaled;
   }
+  return jobs;
+}
+
+JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
+  std::vector<Job> fixed = fitted_to(contract, std::move(corpus), "from the corpus");
   std::vector<rc::Gen<CasePtr>> generators;
   for (const Family& family : families()) {
     std::vector<std::string> ops = family.operators;

@@ -17,6 +17,10 @@ std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
 
 JobSource jobs_from(std::vector<Job> jobs);
 
+/// Cut down to the target's budget.
+std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
+                           const std::string& group);
+
 struct SuiteOptions {
   std::vector<std::string> ops;  ///< Empty for all that the target has.
   uint32_t seed = 0;

@@ -4,41 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <chrono>
 #include <future>
 #include <mutex>
 
 #include "properties/errors.h"
-#include "properties/format/files.h"
 
 namespace samebits::harness {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Each hang costs a whole timeout, and a target that hangs this often hangs on most cases.
 constexpr int kMostHangs = 5;
-
-/// The case that a worker is running, kept on disk in case the whole machine goes down. It is
-/// hidden, so that replaying the folder passes over it.
-class InFlight {
- public:
-  InFlight(const fs::path& out, int lane, const Case& subject) {
-    if (out.empty()) return;
-    file_ = out / fmt::format(".running-{}-{}.json", getpid(), lane);
-    write_file(file_, subject.json());
-  }
-  ~InFlight() {
-    std::error_code ignored;
-    fs::remove(file_, ignored);
-  }
-  InFlight(const InFlight&) = delete;
-  InFlight& operator=(const InFlight&) = delete;
-
- private:
-  fs::path file_;
-};
 
 class Runner {
  public:
@@ -80,7 +56,7 @@ class Runner {
         const auto& [index, job] = *taken;
         const double started = elapsed();
         const Verdict verdict = check(worker, lane, job);
-        record(index, job, verdict, elapsed() - started);
+        record(index, job, verdict, elapsed() - started, worker);
       }
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
@@ -96,7 +72,10 @@ class Runner {
       verdict.skipped = "the target lacks " + header.op;
     } else if (const auto wanted = properties_for(header, worker.contract(), options_.properties);
                !wanted.empty()) {
-      const InFlight record(options_.out, lane, *job.subject);
+      std::optional<InFlight> record;
+      if (!options_.out.empty())
+        record.emplace(options_.out / fmt::format(".running-{}-{}.json", getpid(), lane),
+                       *job.subject);
       try {
         verdict = worker.check(*job.subject, wanted);
       } catch (const InputError& error) {
@@ -110,34 +89,42 @@ class Runner {
     return verdict;
   }
 
-  void record(size_t index, const Job& job, const Verdict& verdict, double seconds) {
+  void record(size_t index, const Job& job, const Verdict& verdict, double seconds,
+              const Worker& worker) {
     const std::scoped_lock lock(mutex_);
     pass_.count(job, verdict);
+    if (options_.on_verdict) options_.on_verdict(job, verdict);
     pass_.seconds_by_operator[job.subject->header().op][job.group] += seconds;
     if (options_.until_covered && pass_.probes_missed().empty())
       pass_.cut_short = "every probe was hit";
-    for (const Failure& failure : verdict.failures) record_failure(index, job, failure);
-    if (options_.fail_fast && !findings_.empty()) pass_.cut_short = "--fail-fast";
+    for (const Failure& failure : verdict.failures) record_failure(index, job, failure, worker);
     if (options_.on_progress) options_.on_progress(pass_.cases, findings_.size());
   }
 
-  void record_failure(size_t index, const Job& job, const Failure& failure) {
+  void record_failure(size_t index, const Job& job, const Failure& failure, const Worker& worker) {
+    const Signature signature = signature_of(*job.subject, failure);
+    const std::string link = link_for(options_.known, signature);
+    if (options_.fail_fast && link.empty()) pass_.cut_short = "--fail-fast";
     if (options_.out.empty()) {
-      findings_.emplace(index, Finding{failure, job.subject, job.file});
+      findings_.emplace(
+          index,
+          Finding{.failure = failure, .subject = job.subject, .file = job.file, .link = link});
       return;
     }
     if (failure.kind == kHang && ++hangs_ == kMostHangs) {
       pass_.cut_short = fmt::format("{} calls hung", kMostHangs);
     }
-    for (auto& [first_index, known] : findings_) {
-      if (known.subject->header().op == job.subject->header().op &&
-          same_signature(known.failure, failure)) {
-        ++known.occurrences;
-        return;
-      }
+    for (auto& [first_index, seen] : findings_) {
+      if (seen.signature() != signature) continue;
+      ++seen.occurrences;
+      return;
     }
-    findings_.emplace(index, save_finding(*job.subject, failure, options_.out))
-        .first->second.origin = job.file;
+    Finding finding = save_finding(*job.subject, failure, options_.out);
+    finding.origin = job.file;
+    finding.link = link;
+    finding.found_after = elapsed();
+    finding.history = worker.history();
+    findings_.emplace(index, std::move(finding));
   }
 
   const JobSource& jobs_;
@@ -161,7 +148,9 @@ void Pass::count(const Job& job, const Verdict& verdict) {
   }
   for (const Property property : verdict.checked) ++checked[{op, property}];
   kernels.insert(verdict.kernels.begin(), verdict.kernels.end());
-  probes_hit.insert(verdict.probes.begin(), verdict.probes.end());
+  // The others, such as edges, only guide a fuzzer.
+  std::ranges::copy_if(verdict.probes, std::inserter(probes_hit, probes_hit.end()),
+                       [&](const std::string& name) { return probes.contains(name); });
   for (const Failure& failure : verdict.failures) ++checked[{op, failure.property}];
 }
 
@@ -173,31 +162,6 @@ std::vector<std::string> Pass::probes_missed() const {
 
 Pass run_pass(Worker& first, const JobSource& jobs, const PassOptions& options) {
   return Runner(jobs, options).run(first);
-}
-
-bool same_signature(const Failure& one, const Failure& other) {
-  return one.property == other.property && one.kind == other.kind;
-}
-
-Finding save_finding(const Case& subject, const Failure& failure, const fs::path& out) {
-  Header header = subject.header();
-  header.note = fmt::format("{}: {}", name_of(failure.property), failure.kind);
-  header.properties = {failure.property};
-  if (failure.met_in != failure.property) header.properties.push_back(failure.met_in);
-  const CasePtr narrowed = subject.with_header(header);
-
-  const std::string json = narrowed->json();
-  boost::crc_32_type digest;
-  digest.process_bytes(json.data(), json.size());
-  const fs::path file = out / fmt::format("{}-{}-{:08x}.json", header.op, name_of(failure.property),
-                                          digest.checksum());
-  narrowed->save(file);
-  return {failure, narrowed, file};
-}
-
-void discard(const Finding& finding) {
-  fs::remove(finding.file);
-  fs::remove(tensors_beside(finding.file));
 }
 
 }  // namespace samebits::harness

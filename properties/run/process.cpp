@@ -32,12 +32,6 @@ EnvironmentError cannot_start(int error) {
   return EnvironmentError("cannot start a worker: {}", std::generic_category().message(error));
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
 void add_own_variables(std::vector<std::string>& variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view own = *entry;
@@ -56,6 +50,12 @@ std::vector<int> inherited_files() {
 }
 
 }  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
 
 // Every descriptor is opened close-on-exec. Several threads start workers, and one that inherited
 // another's socket would hide that one's death.
@@ -107,10 +107,10 @@ int Process::end() {
   return *status_;
 }
 
-size_t Process::resident_bytes() const {
+size_t resident_bytes_of(pid_t process) {
   size_t mapped = 0;
   size_t resident = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> mapped >> resident;
+  std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> resident;
   return resident * getpagesize();
 }
 

@@ -13,6 +13,8 @@
 
 namespace samebits::harness {
 
+size_t resident_bytes_of(pid_t process);
+
 /// This program again, as a child with a board and a channel for each lane. It ends with the thread
 /// that started it.
 class Process {
@@ -29,7 +31,7 @@ class Process {
 
   /// Kills the child if it still runs, and returns its status as `waitpid` gives it.
   int end();
-  [[nodiscard]] size_t resident_bytes() const;
+  [[nodiscard]] size_t resident_bytes() const { return resident_bytes_of(pid_); }
 
   void forget_output() const;
   /// The start of what the child has printed, as plain ASCII.
@@ -43,6 +45,9 @@ class Process {
   std::mutex ending_;
   std::optional<int> status_;
 };
+
+/// As an argument list, which ends in null.
+std::vector<char*> pointers_to(std::vector<std::string>& texts);
 
 /// The child's side.
 struct Parent {

@@ -9,7 +9,7 @@ namespace {
 Json to_tree(const Finding& finding, const Pass& pass) {
   const Failure& failure = finding.failure;
   const auto or_null = [](int value) { return value < 0 ? Json() : Json(value); };
-  return {{"target", pass.target},
+  return {{"target", finding.target.empty() ? pass.target : finding.target},
           {"operator", finding.subject->header().op},
           {"property", name_of(failure.property)},
           {"kind", failure.kind},
@@ -22,7 +22,14 @@ Json to_tree(const Finding& finding, const Pass& pass) {
           {"kernel", failure.kernel},
           {"occurrences", finding.occurrences},
           {"minimised", finding.minimised},
-          {"reproduced", finding.reproduced},
+          {"reproduced", finding.reproduced()},
+          {"replays", finding.replays},
+          {"failed_replays", finding.failed_replays},
+          {"boundary", finding.boundary},
+          {"found_after", finding.found_after},
+          {"minimised_in", finding.minimised_in},
+          {"environment", finding.environment},
+          {"link", finding.link},
           {"case", finding.file.string()},
           {"replay", finding.replay}};
 }
@@ -43,10 +50,14 @@ Json to_tree(const Pass& pass) {
 
 std::string json_report(const Run& run) {
   Json findings = Json::array();
+  Json known = Json::array();
+  Json fixed = Json::array();
   Json passes = Json::array();
   double seconds = 0;
   for (const Pass& pass : run.passes) {
-    for (const Finding& finding : pass.findings) findings.push_back(to_tree(finding, pass));
+    for (const Finding& finding : pass.findings)
+      (finding.link.empty() ? findings : known).push_back(to_tree(finding, pass));
+    for (const Known& entry : pass.fixed) fixed.push_back(Json::parse(to_json(entry)));
     passes.push_back(to_tree(pass));
     seconds += pass.seconds;
   }
@@ -55,6 +66,9 @@ std::string json_report(const Run& run) {
                  {"seconds", seconds},
                  {"probes_missed", run.passes.back().probes_missed()},
                  {"findings", findings},
+                 {"known", known},
+                 {"fixed", fixed},
+                 {"outcome", run.outcome()},
                  {"passes", passes}};
   if (!run.timings.empty()) report["timings"] = Json::parse(run.timings);
   return indented(report);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 
@@ -16,7 +17,8 @@ std::string line(std::string_view label, const std::string& text) {
 std::string number(int value) { return value < 0 ? "" : std::to_string(value); }
 
 template <class Counts>
-std::string tally(const Counts& counts, fmt::format_string<const int&, const std::string&> format,
+std::string tally(const Counts& counts,
+                  fmt::format_string<const int64_t&, const std::string&> format,
                   std::string_view separator) {
   std::vector<std::string> parts;
   parts.reserve(counts.size());
@@ -59,8 +61,43 @@ std::string pass_text(const Pass& pass, bool with_probes) {
 
 size_t Run::findings() const {
   size_t count = 0;
-  for (const Pass& pass : passes) count += pass.findings.size();
+  for (const Pass& pass : passes) count += std::ranges::count(pass.findings, "", &Finding::link);
   return count;
+}
+
+size_t Run::fixed() const {
+  size_t count = 0;
+  for (const Pass& pass : passes) count += pass.fixed.size();
+  return count;
+}
+
+std::string Run::outcome() const {
+  std::set<std::string> names;
+  for (const Pass& pass : passes) names.insert(pass.target);
+  if (names.contains("cuda")) names.erase("cuda-probed");
+  const std::string targets = fmt::format("{}", fmt::join(names, ", "));
+  const auto counted = [](size_t count, const char* noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
+  if (findings() > 0)
+    return fmt::format("FAILED on {}: {}", targets, counted(findings(), "finding"));
+  if (fixed() > 0)
+    return fmt::format("FAILED on {}: {} fixed", targets, counted(fixed(), "known finding"));
+  if (!incomplete.empty()) return fmt::format("INCOMPLETE on {}: {}", targets, incomplete);
+  return fmt::format("{} on {}", checked_nothing() ? "NOTHING WAS CHECKED" : "PASSED", targets);
+}
+
+std::string fixed_text(const Known& known) {
+  return fmt::format("{} no longer fails {}: {}\n", known.signature.op,
+                     name_of(known.signature.property), known.signature.kind) +
+         line("known as", known.link) + line("case", known.file.string()) +
+         line("to do", "take it out of the known findings");
+}
+
+std::string flake_text(const Finding& finding) {
+  if (finding.replays == 0) return "";
+  return fmt::format("{} of {} failed{}", finding.failed_replays, finding.replays,
+                     finding.reproduced() ? "" : ": a rare race, or a fault of the machine");
 }
 
 std::string failure_text(const Failure& failure) {
@@ -72,8 +109,7 @@ std::string failure_text(const Failure& failure) {
 
 std::string finding_text(const Finding& finding) {
   const Failure& failure = finding.failure;
-  std::string state = finding.minimised ? " (minimised)" : "";
-  if (!finding.reproduced) state = " (did not fail again: a race, or it needs the cases before it)";
+  const size_t earlier = finding.subject->header().earlier.size();
   return fmt::format("{} fails {}: {}\n", finding.subject->header().op, name_of(failure.property),
                      failure.kind) +
          failure_text(failure) +
@@ -81,7 +117,12 @@ std::string finding_text(const Finding& finding) {
               failure.met_in == failure.property ? "" : std::string(name_of(failure.met_in))) +
          line("seen",
               finding.occurrences > 1 ? fmt::format("in {} cases", finding.occurrences) : "") +
-         line("origin", finding.origin.string()) + line("case", finding.file.string() + state) +
+         line("replays", flake_text(finding)) + line("boundary", finding.boundary) +
+         line("needs",
+              earlier == 0 ? "" : fmt::format("{} earlier, which the case holds", earlier)) +
+         line("known as", finding.link) + line("found on", finding.environment) +
+         line("origin", finding.origin.string()) +
+         line("case", finding.file.string() + (finding.minimised ? " (minimised)" : "")) +
          line("replay", finding.replay);
 }
 
@@ -89,15 +130,10 @@ std::string text_report(const Run& run) {
   std::string text;
   for (const Pass& pass : run.passes) {
     for (const Finding& finding : pass.findings) text += finding_text(finding) + "\n";
+    for (const Known& known : pass.fixed) text += fixed_text(known) + "\n";
   }
   for (const Pass& pass : run.passes) text += pass_text(pass, run.aims_at_coverage);
-  const std::string& target = run.passes.front().target;
-  if (run.findings() > 0) {
-    return text + fmt::format("FAILED on {}: {} finding{}\n", target, run.findings(),
-                              run.findings() == 1 ? "" : "s");
-  }
-  return text + fmt::format("{} on {}\n", run.checked_nothing() ? "NOTHING WAS CHECKED" : "PASSED",
-                            target);
+  return text + run.outcome() + "\n";
 }
 
 }  // namespace samebits::harness

@@ -13,12 +13,13 @@ Worker::Worker(WorkerOptions options)
 Verdict Worker::check(const Case& subject, const std::vector<Property>& properties) {
   // Such a case says all that its process has run.
   const bool needs_fresh = !subject.header().earlier.empty();
-  if (!process_ || process_->is_spent() || needs_fresh) {
+  if (!process_ || needs_fresh) {
     retire_process();
     process_ = std::make_unique<WorkerProcess>(options_);
   }
   Verdict verdict = process_->check(subject, properties);
-  if (process_->is_spent() || needs_fresh) retire_process();
+  if (verdict.failure() != nullptr) history_ = process_->history();
+  if (verdict.spoils_the_process() || needs_fresh) retire_process();
   return verdict;
 }
 

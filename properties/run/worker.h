@@ -18,6 +18,8 @@ class Worker {
   [[nodiscard]] int visible_gpus() const { return visible_gpus_; }
 
   Verdict check(const Case& subject, const std::vector<Property>& properties);
+  /// As `WorkerProcess::history` stood at the last failure.
+  [[nodiscard]] const std::vector<CasePtr>& history() const { return history_; }
   /// The next case starts in a process that has run nothing else.
   void retire_process() { process_.reset(); }
 
@@ -26,6 +28,7 @@ class Worker {
   std::unique_ptr<WorkerProcess> process_;
   Contract contract_;
   int visible_gpus_;
+  std::vector<CasePtr> history_;
 };
 
 }  // namespace samebits::harness

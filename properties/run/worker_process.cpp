@@ -19,6 +19,7 @@ namespace {
 constexpr double kLeastStartSeconds = 120;
 /// How often a silent worker is looked at.
 constexpr Seconds kGlance(0.05);
+constexpr size_t kRemembered = 64;
 
 std::string cause_of_death(int status) {
   if (WIFSIGNALED(status)) return fmt::format("died of SIG{}", sigabbrev_np(WTERMSIG(status)));
@@ -43,7 +44,8 @@ std::vector<std::string> variables_for(const WorkerOptions& options) {
 WorkerProcess::WorkerProcess(WorkerOptions options)
     : options_(std::move(options)),
       process_({"worker", options_.library, options_.probed}, options_.lanes,
-               variables_for(options_)) {
+               variables_for(options_)),
+      histories_(options_.lanes) {
   const auto deadline = Clock::now() + Seconds(std::max(options_.timeout, kLeastStartSeconds));
   Channel& channel = process_.channel();
   std::optional<std::string> line;
@@ -60,8 +62,22 @@ WorkerProcess::WorkerProcess(WorkerOptions options)
   visible_gpus_ = greeting.gpus;
 }
 
+void WorkerProcess::remember(const Case& subject, const std::vector<Property>& properties,
+                             int lane) {
+  if (subject.names_files() || !subject.header().earlier.empty()) return;
+  Header header = subject.header();
+  header.properties = properties;
+  std::deque<CasePtr>& history = histories_.at(lane);
+  history.push_back(subject.with_header(header));
+  if (history.size() > kRemembered) history.pop_front();
+}
+
+std::vector<CasePtr> WorkerProcess::history(int lane) const {
+  return {histories_.at(lane).begin(), histories_.at(lane).end()};
+}
+
 void WorkerProcess::kill() {
-  is_spent_ = was_killed_ = true;
+  was_killed_ = true;
   process_.end();
 }
 
@@ -73,7 +89,6 @@ void WorkerProcess::throw_if_stopped() {
 /// With no `kind`, the worker has died by itself.
 Verdict WorkerProcess::post_mortem(int lane, std::string kind, const std::string& detail) {
   if (was_killed_.exchange(true)) throw Interrupted{};
-  is_spent_ = true;
   const int status = process_.end();
   if (kind.empty()) {
     if (WIFSIGNALED(status) &&
@@ -93,7 +108,7 @@ Verdict WorkerProcess::end_over_memory(int lane) {
   const bool is_in_target = process_.board().post(lane).time_in_target().has_value();
   Verdict verdict =
       post_mortem(lane, kOverMemory, fmt::format("over {} MB", options_.most_bytes >> 20));
-  return is_in_target ? verdict : Verdict{.skipped = "the harness outgrew the memory cap"};
+  return is_in_target ? verdict : Verdict{.skipped = kHarnessOverMemory};
 }
 
 Verdict WorkerProcess::check(const Case& subject, const std::vector<Property>& properties,
@@ -104,6 +119,7 @@ Verdict WorkerProcess::check(const Case& subject, const std::vector<Property>& p
   post.update(&start);
   post.update(nullptr);
   process_.forget_output();
+  remember(subject, properties, lane);
   channel.send(to_json(Order{subject.json(), properties}));
 
   // The deadline runs only while the target has control, so a slow oracle is never a hang. It
@@ -120,13 +136,7 @@ Verdict WorkerProcess::check(const Case& subject, const std::vector<Property>& p
     }
     if (resident_bytes() > options_.most_bytes) return end_over_memory(lane);
   }
-  Verdict verdict = message_in(*line).verdict;
-  const Failure* failure = verdict.failure();
-  if (failure != nullptr &&
-      (failure->property == Property::kLive || failure->property == Property::kFrame)) {
-    is_spent_ = true;
-  }
-  return verdict;
+  return message_in(*line).verdict;
 }
 
 }  // namespace samebits::harness

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -43,11 +44,12 @@ class WorkerProcess {
 
   /// A crash or a hang is a `live` failure.
   Verdict check(const Case& subject, const std::vector<Property>& properties, int lane = 0);
-  /// Whether its memory or its CUDA context can no longer be trusted.
-  [[nodiscard]] bool is_spent() const { return is_spent_; }
+  /// The lane's latest cases, each with the properties that it was checked for.
+  [[nodiscard]] std::vector<CasePtr> history(int lane = 0) const;
   void kill();
 
  private:
+  void remember(const Case& subject, const std::vector<Property>& properties, int lane);
   void throw_if_stopped();
   Verdict post_mortem(int lane, std::string kind, const std::string& detail);
   Verdict end_over_memory(int lane);
@@ -56,7 +58,7 @@ class WorkerProcess {
   Process process_;
   Contract contract_;
   int visible_gpus_ = 0;
-  std::atomic<bool> is_spent_ = false;
+  std::vector<std::deque<CasePtr>> histories_;
   std::atomic<bool> was_killed_ = false;
 };
 

@@ -20,7 +20,7 @@ void describe(Fields& fields, Contract& contract) {
   fields.optional("description", contract.description);
   fields.required("device", contract.device);
   fields.optional("budget", contract.budget);
-  fields.optional("shares_gpu", contract.shares_gpu);
+  fields.optional("shares_process", contract.shares_process);
   fields.optional("profiles", contract.profiles);
 
   fields.required("operators", contract.operators);

@@ -42,7 +42,7 @@ struct Contract {
   std::string description;
   DeviceKind device = DeviceKind::kCpu;
   Budget budget;
-  bool shares_gpu = false;  ///< Copies of the library may run at once, in one process.
+  bool shares_process = false;  ///< Copies of the library may run at once, in one process.
   std::vector<std::string> profiles;
   std::vector<OperatorContract> operators;
 

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 void save_spec(const Spec& spec, const fs::path& path) {
   const Spec saved = spec.recording ? save_recording(spec, tensors_beside(path)) : spec;
-  write_file(path, spec_json(saved, true));
+  replace_file(path, spec_json(saved, true));
 }
 
 bool is_taken(const Spec& spec, const Contract& contract) {

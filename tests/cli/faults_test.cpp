@@ -133,13 +133,13 @@ TEST_F(Findings, MinimizeLeavesItsInputsAlone) {
             2);
 }
 
-TEST_F(Findings, OneThatNeedsEarlierCasesIsKeptAndLabelled) {
+TEST_F(Findings, OneThatNeedsEarlierCasesKeepsThem) {
   const Outcome outcome =
       scratch_.run(faulty("only_once_a_process") +
                    " check --op topk_decode --property oracle --cases 0 --jobs 1");
   ASSERT_EQ(outcome.json["findings"].size(), 1) << outcome.text;
-  EXPECT_EQ(outcome.json["findings"][0]["reproduced"], false);
-  EXPECT_TRUE(std::filesystem::exists(scratch_.path() / outcome.json["findings"][0]["case"]));
+  EXPECT_THAT(scratch_.read(outcome.json["findings"][0]["case"]), HasSubstr("earlier"));
+  EXPECT_EQ(scratch_.run(faulty("only_once_a_process") + " replay findings").code, 1);
 }
 
 TEST_F(Findings, OddNamesAndMessagesStayText) {

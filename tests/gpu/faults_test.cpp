@@ -28,6 +28,18 @@ TEST_F(GpuFaults, ADeadContextIsOneFindingAndTheRunGoesOn) {
   EXPECT_EQ(outcome.json["passes"][0]["checked"]["topk_decode"]["reject"], 1);
 }
 
+TEST_F(GpuFaults, ACampaignTracesADeadContextToItsCase) {
+  scratch_.write("seeds/narrow.json", case_with(R"({"k": 8, "width": 100})", R"({"length": 100})"));
+  scratch_.write("seeds/wide.json",
+                 case_with(R"({"k": 8, "width": 30001})", R"({"length": 9, "copies": 2})"));
+  const Outcome outcome = scratch_.run(
+      faulty("wild_stride", "cuda") +
+      " fuzz --seeds seeds --op topk_decode --property live --seed 1 --jobs 2 --fail-fast");
+  ASSERT_EQ(outcome.json["findings"].size(), 1) << outcome.text;
+  EXPECT_EQ(outcome.json["findings"][0]["kind"], "device fault");
+  EXPECT_EQ(outcome.json["findings"][0]["failed_replays"], outcome.json["findings"][0]["replays"]);
+}
+
 TEST_F(GpuFaults, ArgumentsThatChangeAfterCaptureShowInRealGraphs) {
   const Outcome outcome = replay("narrow_under_capture", "minimize --property graph");
   ASSERT_EQ(outcome.code, 1) << outcome.text;

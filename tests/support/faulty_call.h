@@ -101,6 +101,10 @@ class Call {
 
 using Faults = std::map<std::string, std::function<void(Call&)>>;
 
+/// Where this exists, the device is gone.
+inline constexpr const char* kSickFile = "sick";
+
+Faults campaign_faults();
 Faults recurrent_faults();
 
 }  // namespace samebits::test

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "tests/support/faulty_call.h"
 
@@ -197,7 +198,7 @@ int run(const SamebitsCall* raw, SamebitsReport* report) {
   static const auto fault = [] {
     Faults all;
     for (Faults some : {wrong_answers(), memory_faults(), history_faults(), dispatch_faults(),
-                        deaths(), recurrent_faults()}) {
+                        deaths(), campaign_faults(), recurrent_faults()}) {
       all.merge(some);
     }
     return all.at(std::getenv("FAULT"));
@@ -208,11 +209,20 @@ int run(const SamebitsCall* raw, SamebitsReport* report) {
   return call.code();
 }
 
+const char* contract() {
+  if (access(kSickFile, F_OK) == 0) return R"({"unavailable": "the device fell off the bus"})";
+  if (std::getenv("SHARES_PROCESS") == nullptr) return sound().contract();
+  static const std::string json =
+      R"({"shares_process": true, )" + std::string(std::strchr(sound().contract(), '{') + 1);
+  return json.c_str();
+}
+
 SamebitsTarget make_target() {
   SamebitsTarget target = sound();
+  target.contract = contract;
   target.run = run;
   target.plan = [](const SamebitsCall* call, SamebitsReport* report) {
-    const int code = sound().plan(call, report);
+    const int code = sound().plan != nullptr ? sound().plan(call, report) : SAMEBITS_OK;
     if (std::string_view(call->op).starts_with("topk")) report->workspace_bytes = 64;
     return code;
   };
