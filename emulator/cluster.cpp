@@ -77,12 +77,12 @@ void Cluster::run_thread() {
   --cluster.live_threads_;
   if (self.cluster_arrivals > cluster.round_) --cluster.arrived_;
   sanitizers::release(cluster.done_);
-  self.fiber.finish();
+  self.fiber.leave_for(cluster.next_fiber());
 }
 
 void Cluster::fail(const char* what) {
   fault_ = what;
-  thread().fiber.finish();
+  thread().fiber.leave_for(scheduler_);
 }
 
 const char* Cluster::run() {
@@ -113,15 +113,24 @@ void Cluster::advance(Warp& warp) {
   open_barriers(*warp.block);
 }
 
-void Cluster::run_lanes(Warp& warp) {
-  const auto order = static_cast<int>(random_() % kLanes);
-  int live_lanes = 0;
-  warp.wait = Wait::kExited;
-  for (int step = 0; step < kLanes && fault_ == nullptr; ++step) {
-    Thread& lane = warp.lanes[step ^ order];
+/// Each lane hands on to the next. Going through the scheduler would double the switches, and
+/// spoil the processor's guess of where each returns to.
+Fiber& Cluster::next_fiber() {
+  while (turn_.step < kLanes) {
+    Thread& lane = turn_.lanes[turn_.step++ ^ turn_.order];
     if (lane.wait == Wait::kExited) continue;
     running_thread = &lane;
-    lane.fiber.resume();
+    return lane.fiber;
+  }
+  return scheduler_;
+}
+
+void Cluster::run_lanes(Warp& warp) {
+  turn_ = {warp.lanes, static_cast<int>(random_() % kLanes)};
+  if (Fiber& first = next_fiber(); &first != &scheduler_) scheduler_.switch_to(first);
+  int live_lanes = 0;
+  warp.wait = Wait::kExited;
+  for (const Thread& lane : std::span(warp.lanes, kLanes)) {
     if (lane.wait == Wait::kExited || fault_ != nullptr) continue;
     if (live_lanes++ > 0 && lane.wait != warp.wait) {
       fault_ = "divergent warp: its lanes wait at different barriers or collectives";

@@ -90,6 +90,7 @@ class Cluster {
   [[nodiscard]] int round() const { return round_; }
   BarrierTokens& barrier() { return barrier_; }
   void count_arrival() { ++arrived_; }
+  Fiber& next_fiber();
   [[noreturn]] void fail(const char* what);
 
  private:
@@ -114,6 +115,13 @@ class Cluster {
   std::vector<Thread> threads_;
   std::vector<Warp*> ready_;
   const char* fault_ = nullptr;
+  Fiber scheduler_;
+  /// How far the running warp's lanes have got.
+  struct {
+    Thread* lanes = nullptr;
+    int order = 0;
+    int step = 0;
+  } turn_;
 
   int live_threads_;
   int arrived_ = 0;

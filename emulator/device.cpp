@@ -18,7 +18,7 @@ int own_lane() { return Cluster::thread().index % emulator::kLanes; }
 void wait_for(Wait wait) {
   emulator::Thread& thread = Cluster::thread();
   thread.wait = wait;
-  thread.fiber.suspend();
+  thread.fiber.switch_to(Cluster::current().next_fiber());
 }
 
 void pass_barrier(Wait wait, void* token) {

@@ -1,6 +1,7 @@
 #include "fuzz/breeder.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "properties/case/draw.h"
 
@@ -12,6 +13,9 @@ namespace {
 constexpr int64_t kSmallWork = 640 << 10;
 constexpr int kSmallForEachFull = 64;
 constexpr int kTries = 8;
+
+/// RapidCheck keeps the state of a draw in a global.
+std::mutex drawing;
 
 }  // namespace
 
@@ -31,6 +35,7 @@ const Breeder::Size& Breeder::draw_size() const {
 }
 
 CasePtr Breeder::fresh(const rc::Random& random) const {
+  const std::scoped_lock lock(drawing);
   return rc::gen::exec([&] { return *draw::element_of(draw_size().generators); })(random).value();
 }
 
@@ -49,6 +54,7 @@ CasePtr Breeder::child_of(const Case& parent, const Case* mate, rc::Random rando
     }
     return nullptr;
   });
+  const std::scoped_lock lock(drawing);
   return breed(random).value();
 }
 

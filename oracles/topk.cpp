@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace samebits::oracles {
 
@@ -15,14 +14,21 @@ bool outranks(float score, float other) {
 }
 
 std::vector<int32_t> top_k(std::span<const float> scores, int k) {
-  std::vector<int32_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto chosen_end = order.begin() + std::min<ptrdiff_t>(k, std::ssize(order));
-  std::nth_element(order.begin(), chosen_end, order.end(), [&](int32_t a, int32_t b) {
-    return outranks(scores[a], scores[b]) || (!outranks(scores[b], scores[a]) && a < b);
-  });
-  std::vector<int32_t> chosen(order.begin(), chosen_end);
-  std::ranges::sort(chosen);
+  std::vector<int32_t> chosen;
+  const ptrdiff_t count = std::min<ptrdiff_t>(k, std::ssize(scores));
+  if (count > 0) {
+    std::vector<float> best(scores.begin(), scores.end());
+    std::nth_element(best.begin(), best.begin() + count - 1, best.end(),
+                     [](float a, float b) { return outranks(a, b); });
+    best.resize(count);
+    const float last = best.back();
+    auto ties_left =
+        std::ranges::count_if(best, [&](float score) { return !outranks(score, last); });
+    for (int32_t index = 0; index < std::ssize(scores); ++index) {
+      if (outranks(last, scores[index])) continue;
+      if (outranks(scores[index], last) || ties_left-- > 0) chosen.push_back(index);
+    }
+  }
   chosen.resize(k, -1);
   return chosen;
 }

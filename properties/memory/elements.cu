@@ -1,5 +1,6 @@
 #include "properties/memory/elements.h"
 
+#include <array>
 #include <numeric>
 
 #include "properties/memory/locator.h"
@@ -42,23 +43,28 @@ std::vector<int> first_lines(int64_t count) {
   return lines;
 }
 
-Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines) {
+std::vector<Words> read_pieces(Space& space, const Tensor& tensor, std::span<const int> lines,
+                               std::span<const int> counts) {
   const Locator locator(tensor);
-  const size_t count = lines.size() * locator.line_size();
-  if (count == 0) return {};
-  const size_t bytes = count * sizeof(uint32_t);
-  if (bytes > Space::kMostSharedBytes) {
-    const Allocation packed = space.allocate(bytes);
-    transfer(space, locator, lines, packed, false);
-    Words words(count);
-    space.copy(words.data(), packed.get(), bytes);
-    return words;
-  }
-  const Allocation packed = space.allocate_shared(bytes);
+  const size_t bytes = lines.size() * locator.line_size() * sizeof(uint32_t);
+  if (bytes == 0) return std::vector<Words>(counts.size());
+  const bool is_shared = bytes <= Space::kMostSharedBytes;
+  const Allocation packed = is_shared ? space.allocate_shared(bytes) : space.allocate(bytes);
   transfer(space, locator, lines, packed, false);
   space.synchronize();
-  const auto* first = reinterpret_cast<const uint32_t*>(packed.get());
-  return {first, first + count};
+  Words copied(is_shared ? 0 : bytes / sizeof(uint32_t));
+  if (!is_shared) space.copy(copied.data(), packed.get(), bytes);
+  const uint32_t* next =
+      is_shared ? reinterpret_cast<const uint32_t*>(packed.get()) : copied.data();
+  std::vector<Words> pieces;
+  for (const size_t count : counts)
+    next += pieces.emplace_back(next, next + count * locator.line_size()).size();
+  return pieces;
+}
+
+Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines) {
+  return std::move(
+      read_pieces(space, tensor, lines, std::array{static_cast<int>(lines.size())})[0]);
 }
 
 void write_lines(Space& space, const Tensor& tensor, std::span<const int> lines,

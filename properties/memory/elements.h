@@ -18,6 +18,9 @@ std::vector<int> first_lines(int64_t count);
 
 /// `lines` index the first of up to three axes. The other axes are taken whole, in row-major order.
 Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines);
+/// The same, in pieces of `counts` lines each.
+std::vector<Words> read_pieces(Space& space, const Tensor& tensor, std::span<const int> lines,
+                               std::span<const int> counts);
 void write_lines(Space& space, const Tensor& tensor, std::span<const int> lines,
                  std::span<const uint32_t> words);
 

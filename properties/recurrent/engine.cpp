@@ -12,21 +12,11 @@ void append_tokens(const ScheduledRow& row, std::vector<int>& lines) {
   for (int token = 0; token < row.turn.tokens; ++token) lines.push_back(row.begin + token);
 }
 
-/// Cuts `words` into pieces of `counts` lines each.
-std::vector<Words> cut_up(const Words& words, size_t lines, const std::vector<int>& counts) {
-  const auto line_size = static_cast<ptrdiff_t>(lines == 0 ? 0 : words.size() / lines);
-  std::vector<Words> pieces;
-  auto next = words.begin();
-  for (const int count : counts) {
-    pieces.emplace_back(next, next + count * line_size);
-    next += count * line_size;
-  }
-  return pieces;
-}
-
 /// `history` columns from `offset` on, of a slot of [channels, columns].
-Words window_in(const Words& slot, size_t columns, size_t offset, size_t history) {
+Words window_in(Words slot, size_t columns, size_t offset, size_t history) {
+  if (columns == history) return slot;
   Words window;
+  window.reserve(slot.size());
   for (size_t first = offset; first < slot.size(); first += columns) {
     window.insert(window.end(), &slot[first], &slot[first] + history);
   }
@@ -187,8 +177,7 @@ std::vector<Words> Engine::read_tokens(const std::string& name,
     append_tokens(trace.row, lines);
     counts.push_back(trace.row.turn.tokens);
   }
-  return cut_up(read_lines(trial_.space(), storage_.tensors().at(name), lines), lines.size(),
-                counts);
+  return read_pieces(trial_.space(), storage_.tensors().at(name), lines, counts);
 }
 
 std::vector<States> Engine::read_states(const std::vector<Home>& homes) const {
@@ -202,14 +191,13 @@ std::vector<States> Engine::read_states(const std::vector<Home>& homes) const {
       counts.push_back(home.in_second_pool == is_second && home.*slot >= 0 ? 1 : 0);
       if (counts.back() > 0) lines.push_back(home.*slot);
     }
-    std::vector<Words> slots =
-        cut_up(read_lines(trial_.space(), slots_of(pool), lines), lines.size(), counts);
+    std::vector<Words> slots = read_pieces(trial_.space(), slots_of(pool), lines, counts);
     for (size_t index = 0; index < homes.size(); ++index) {
       if (counts[index] == 0) continue;
       states[index].*into = into == &States::state
                                 ? std::move(slots[index])
-                                : window_in(slots[index], pool.shape[2], homes[index].conv_offset,
-                                            spec_.geometry.width - 1);
+                                : window_in(std::move(slots[index]), pool.shape[2],
+                                            homes[index].conv_offset, spec_.geometry.width - 1);
     }
   };
   read("state", false, &Home::slot, &States::state);

@@ -73,8 +73,13 @@ class Minimizer {
     std::vector<RawJson> earlier;
     earlier.reserve(finding_.history.size());
     for (const CasePtr& one : finding_.history) earlier.push_back({one->json()});
-    const Replays later = replay(with_earlier(*finding_.subject, earlier), true);
-    return later.failed > 0 ? later : alone;
+    // The last is the case itself, whose other properties may have made the calls that it needs.
+    for (const auto end : {earlier.end() - 1, earlier.end()}) {
+      if (end == earlier.begin()) continue;
+      Replays later = replay(with_earlier(*finding_.subject, {earlier.begin(), end}), true);
+      if (later.failed > 0) return later;
+    }
+    return alone;
   }
 
   /// One process for many tries is quick, but there a try may fail because of those before it.

@@ -32,27 +32,30 @@ int32_t blind_hint(const Hints& hints, const Row& row, int length, int slot, int
   }
 }
 
+/// The row whose scores the hints are made from.
+Row row_behind(const Spec& spec, Row row, const Hints& hints) {
+  if (hints.pattern == HintPattern::kStale) row.context -= spec.geometry.next_n;
+  if (hints.pattern == HintPattern::kOtherRequest) row.seed = ~row.seed;
+  return row;
+}
+
 }  // namespace
 
 Indices Answers::work_out(const Row& row, const Hints& hints) const {
   const int k = spec_.geometry.k;
-  Row source = row;
   Indices made(k);
   switch (hints.pattern) {
-    case HintPattern::kExact: return oracles::top_k(scores_of(spec_, row), k);
+    case HintPattern::kExact:
     case HintPattern::kStale:
-      source.context -= spec_.geometry.next_n;
-      return oracles::top_k(scores_of(spec_, source), k);
     case HintPattern::kOtherRequest:
-      source.seed = ~row.seed;
-      return oracles::top_k(scores_of(spec_, source), k);
+      return oracles::top_k(scores_.of(row_behind(spec_, row, hints)), k);
     case HintPattern::kSmallest: {
-      std::vector<float> scores = scores_of(spec_, row);
+      std::vector<float> scores = scores_.of(row);
       for (float& score : scores) score = std::isnan(score) ? -INFINITY : -score;
       return oracles::top_k(scores, k);
     }
     case HintPattern::kTopTwo: {
-      const Indices two = oracles::top_k(scores_of(spec_, row), 2);
+      const Indices two = oracles::top_k(scores_.of(row), 2);
       for (int slot = 0; slot < k; ++slot) made[slot] = two[slot % 2];
       return made;
     }
@@ -67,9 +70,14 @@ Indices Answers::work_out(const Row& row, const Hints& hints) const {
 
 Indices Answers::gather(const std::vector<Question>& questions) {
   std::vector<decltype(known_)::iterator> fresh;
+  std::vector<Row> rows;
   for (const Question& question : questions) {
-    if (const auto [entry, is_new] = known_.try_emplace(question); is_new) fresh.push_back(entry);
+    const auto [entry, is_new] = known_.try_emplace(question);
+    if (!is_new) continue;
+    fresh.push_back(entry);
+    rows.push_back(row_behind(spec_, question.first, question.second));
   }
+  scores_.make(rows);
   parallel_for(fresh.size(), threads_, [&](size_t index) {
     auto& [question, answer] = *fresh[index];
     answer = work_out(question.first, question.second);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "properties/topk/batch.h"
+#include "properties/topk/scores.h"
 
 namespace samebits::harness::topk {
 
@@ -16,7 +17,10 @@ using Indices = std::vector<int32_t>;
 /// The oracle's answers for a case's rows, and the hints made from them. Each is worked out once.
 class Answers {
  public:
-  Answers(const Spec& spec, int threads) : spec_(spec), threads_(threads) {}
+  Answers(Space& space, const Spec& spec)
+      : spec_(spec), threads_(space.oracle_threads()), scores_(space, spec) {}
+
+  Scores& scores() { return scores_; }
 
   Indices expected(const Batch& batch);
   /// One row of hints for each request: its own, unless `replacement` is given.
@@ -30,6 +34,7 @@ class Answers {
 
   const Spec& spec_;
   int threads_;
+  Scores scores_;
   std::map<Question, Indices> known_;
 };
 

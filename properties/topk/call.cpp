@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "properties/topk/scores.h"
-
 namespace samebits::harness::topk {
 namespace {
 
@@ -64,10 +62,12 @@ void Call::load(const Batch& batch) {
       if (name != "workspace") buffer.poison(setup_.poison);
     }
   });
-  fill_scores(space_, spec_, batch, arguments_.tensors.at("logits"));
+  answers_.scores().fill(batch, arguments_.tensors.at("logits"));
+  const bool has_hints = buffers_.contains("hints");
+  const Indices hints = has_hints ? answers_.hints(batch, setup_.hints) : Indices{};
   space_.together([&] {
     write_lengths(batch);
-    if (buffers_.contains("hints")) buffers_.at("hints").write(answers_.hints(batch, setup_.hints));
+    if (has_hints) buffers_.at("hints").write(hints);
   });
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <deque>
+#include <map>
 #include <vector>
 
 #include "properties/memory/space.h"
@@ -8,10 +11,36 @@
 
 namespace samebits::harness::topk {
 
-/// Writes each row's window of `logits`, and nothing else.
-void fill_scores(Space& space, const Spec& spec, const Batch& batch, const Tensor& logits);
+/// The scores of a case's rows. Each row is made once, in the target's memory, and kept on the host
+/// too: a case uses it dozens of times.
+class Scores {
+ public:
+  Scores(Space& space, const Spec& spec) : space_(space), spec_(spec) {}
 
-/// The scores that compete in a row, widened.
+  /// Makes those that it does not have yet.
+  void make(const std::vector<Row>& rows);
+  /// Of a row that has been made: those that compete, widened. Any thread may ask.
+  [[nodiscard]] std::vector<float> of(const Row& row) const;
+  /// Writes each row's window of `logits`, and nothing else.
+  void fill(const Batch& batch, const Tensor& logits);
+
+ private:
+  struct Block {
+    Allocation there;
+    std::vector<std::byte> here;
+  };
+  struct Place {
+    const Block* block;
+    int64_t first;  ///< In elements.
+  };
+
+  Space& space_;
+  const Spec& spec_;
+  std::deque<Block> blocks_;
+  std::map<Row, Place> places_;
+};
+
+/// One row's, made on the host.
 std::vector<float> scores_of(const Spec& spec, const Row& row);
 
 }  // namespace samebits::harness::topk

@@ -32,7 +32,7 @@ Subject::Subject(const Spec& spec, Trial& trial)
     : spec_(spec),
       trial_(trial),
       takes_(takes_of(trial.target().contract(), spec.header.op)),
-      answers_(spec, trial.space().oracle_threads()),
+      answers_(trial.space(), spec),
       batches_(batches_of(spec)),
       baselines_(batches_.size()) {
   if (const std::string what = lacking(spec, takes_); !what.empty()) {

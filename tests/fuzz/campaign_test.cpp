@@ -27,16 +27,18 @@ class Campaign : public testing::Test {
   Campaign() { fs::create_directory(scratch_.path() / "seeds"); }
 
   void add_seed(const std::string& name, int k, int width) const {
-    scratch_.write("seeds/" + name + ".json",
-                   case_with(fmt::format(R"({{"k": {}, "width": {}}})", k, width),
-                             fmt::format(R"({{"length": {}}})", width)));
+    scratch_.write(
+        "seeds/" + name + ".json",
+        fmt::format(
+            R"({{"version": 1, "operator": "topk_prefill", "geometry": {{"k": {0}, "width": {1}}}, "requests": [{{"length": {1}}}]}})",
+            k, width));
   }
 
   static std::string command(const std::string& start, const std::string& options) {
     return fmt::format("{} fuzz --seeds seeds --seed 1 {}", start, options);
   }
   [[nodiscard]] Outcome fuzz(const std::string& fault, const std::string& options) const {
-    return scratch_.run(command(with_fault(fault), "--op topk_decode " + options));
+    return scratch_.run(command(with_fault(fault), "--op topk_prefill " + options));
   }
   /// Runs `meanwhile` once the shard has published cases, with its process in $shard.
   [[nodiscard]] Outcome interrupt(const std::string& options, const std::string& meanwhile) const {
@@ -126,6 +128,7 @@ TEST_F(Campaign, KeepsTheEarlierCaseThatAFindingNeeds) {
 struct Death {
   const char* fault;
   const char* kind;
+  const char* limit;
 };
 // NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name.
 void PrintTo(const Death& death, std::ostream* out) { *out << death.fault; }
@@ -134,7 +137,7 @@ class Deaths : public Campaign, public testing::WithParamInterface<Death> {};
 
 TEST_P(Deaths, AreOneFindingAndTheirCaseIsNotRunAgain) {
   add_seed("wide", 8, 40000);
-  const std::string options = "--property live --time 3 --timeout 0.3 --memory 400 --jobs 1";
+  const std::string options = fmt::format("--property live --time 3 --jobs 1 {}", GetParam().limit);
   const Outcome outcome = fuzz(GetParam().fault, options);
   ASSERT_EQ(outcome.json["findings"].size(), 1) << outcome.text;
   EXPECT_EQ(outcome.json["findings"][0]["kind"], GetParam().kind);
@@ -142,19 +145,20 @@ TEST_P(Deaths, AreOneFindingAndTheirCaseIsNotRunAgain) {
   EXPECT_EQ(fuzz(GetParam().fault, options).json["passes"][0]["sources"]["from the seeds"], 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Deaths,
-                         testing::Values(Death{"crashes", "the worker died of SIGABRT"},
-                                         Death{"hangs", "the call does not return"},
-                                         Death{"takes_all_memory",
-                                               "the call outgrows the memory cap"}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    , Deaths,
+    testing::Values(Death{"crashes", "the worker died of SIGABRT", ""},
+                    Death{"hangs", "the call does not return", "--timeout 0.3"},
+                    Death{"takes_all_memory", "the call outgrows the memory cap", "--memory 100"}),
+    testing::PrintToStringParamName());
 
 TEST_F(Campaign, BlamesNoBystanderInASharedProcess) {
   const Outcome outcome =
       scratch_.run(command("export SHARES_PROCESS=1; " + with_fault("crashes_beside_others"),
                            "--property live --time 3 --jobs 6"));
   ASSERT_EQ(outcome.json["findings"].size(), 1) << outcome.text;
-  EXPECT_EQ(outcome.json["findings"][0]["operator"], "topk_decode");
+  EXPECT_EQ(outcome.json["findings"][0]["boundary"], "geometry.width: 16384 passes, 16385 fails");
+  EXPECT_EQ(outcome.json["findings"][0]["failed_replays"], outcome.json["findings"][0]["replays"]);
   EXPECT_THAT(record()["other_seconds"].dump(), HasSubstr("tracing faults"));
 }
 
@@ -197,7 +201,7 @@ TEST_F(Campaign, SetsAsideACaseThatWasRunningAtTwoDeaths) {
   add_seed("wide", 8, 40000);
   scratch_.write("campaign/.running/emulator-0-of-1/again-0.json",
                  scratch_.read("seeds/wide.json"));
-  const Outcome outcome = scratch_.run(command(sound(), "--op topk_decode --time 1"));
+  const Outcome outcome = scratch_.run(command(sound(), "--op topk_prefill --time 1"));
   EXPECT_EQ(cases_in("campaign/set-aside"), 1);
   EXPECT_THAT(outcome.text, Not(HasSubstr("from the seeds")));
 }
@@ -206,7 +210,7 @@ TEST_F(Campaign, LeavesWholeFilesWhenWritesFailAndThenResumes) {
   ASSERT_EQ(scratch_.run(command(sound(), "--time 2")).code, 0);
   const int64_t cases = record()["totals"]["cases"];
   // The record is longer than this, so each write of it stops part way, as on a full disk.
-  const Outcome failed = scratch_.run("ulimit -f 8; " + command(sound(), "--time 2"));
+  const Outcome failed = scratch_.run("ulimit -f 12; " + command(sound(), "--time 2"));
   EXPECT_EQ(failed.code, 3);
   EXPECT_THAT(failed.text, HasSubstr("cannot write campaign/shards"));
   EXPECT_EQ(record()["totals"]["cases"], cases);
@@ -243,7 +247,7 @@ TEST_F(Campaign, AKnownFindingPassesTheGateUntilItIsFixed) {
   add_seed("wide", 8, 40000);
   know(fuzz("wrong_past_16384", options).json["findings"][0]);
   const std::string gate =
-      " check --op topk_decode --property accuracy --corpus seeds --cases 3 --known known.json";
+      " check --op topk_prefill --property accuracy --corpus seeds --cases 3 --known known.json";
   EXPECT_EQ(fuzz("wrong_past_16384", options + " --known known.json").code, 0);
   const Outcome green = scratch_.run(with_fault("wrong_past_16384") + gate);
   EXPECT_EQ(green.code, 0) << green.text;

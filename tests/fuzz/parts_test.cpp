@@ -6,6 +6,7 @@
 #include "fuzz/cover.h"
 #include "fuzz/crew.h"
 #include "properties/format/files.h"
+#include "properties/parallel.h"
 #include "properties/target/target.h"
 
 namespace samebits::fuzz {
@@ -36,6 +37,16 @@ TEST(Breeder, EveryDescendantIsANewCaseThatCanBeReadBack) {
   }
   EXPECT_EQ(operators.size(), operator_names().size());
   EXPECT_GT(children, 600);
+}
+
+TEST(Breeder, GivesTheSameCasesToManyThreads) {
+  const Target target(resource("../targets/emulator.so"));
+  const Breeder breeder(target.contract(), {});
+  std::vector<std::string> cases(400);
+  parallel_for(cases.size(), 8,
+               [&](size_t seed) { cases[seed] = breeder.fresh(rc::Random(seed))->json(); });
+  for (size_t seed = 0; seed < cases.size(); ++seed)
+    ASSERT_EQ(cases[seed], breeder.fresh(rc::Random(seed))->json());
 }
 
 TEST(CoveringSet, KeepsEveryFeatureAndPrefersLessWork) {

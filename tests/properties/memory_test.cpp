@@ -56,7 +56,7 @@ TEST_F(Memory, EveryPatternKeepsItsBitsOnEveryMachine) {
     }
     const topk::Batch batch = batches_of(spec)[0];
     const Buffer logits(space(), dlpack_type(dtype), batch.size(), kLength);
-    fill_scores(space(), spec, batch, logits.matrix());
+    topk::Scores(space(), spec).fill(batch, logits.matrix());
     const size_t size = dtype == DType::kF32 ? 4 : 2;
     const auto bytes =
         download(static_cast<const uint8_t*>(logits.matrix().data), size * kLength * batch.size());

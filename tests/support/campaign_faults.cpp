@@ -41,7 +41,7 @@ Faults campaign_faults() {
        [](Call& call) {
          static std::deque<std::string> hoard;
          while (is_wide(call) && hoard.size() < 64) {
-           hoard.emplace_back(16 << 20, 'x');
+           hoard.emplace_back(8 << 20, 'x');
            std::this_thread::sleep_for(std::chrono::milliseconds(5));
          }
          call.run();
@@ -58,7 +58,7 @@ Faults campaign_faults() {
        [](Call& call) {
          // Long enough for the other lanes to be in their calls.
          std::this_thread::sleep_for(std::chrono::milliseconds(is_wide(call) ? 20 : 5));
-         if (is_wide(call) && call.is_decode()) std::abort();
+         if (is_wide(call)) std::abort();
          call.run();
        }},
   };
