@@ -68,8 +68,7 @@ auto progress_printer() {
 }
 
 Plan plan_of(const Options& options, const std::vector<Known>& known) {
-  const std::vector<Job> seeds =
-      load_jobs({options.seeds.value_or(resource("corpus"))}, options.ops);
+  std::vector<Job> seeds = load_jobs({options.seeds.value_or(resource("corpus"))}, options.ops);
   const OpenTarget target = open_target(options, true);
   const Contract& contract = target.worker.contract();
   const auto has_work = [&](const std::string& op) {
@@ -79,6 +78,10 @@ Plan plan_of(const Options& options, const std::vector<Known>& known) {
     throw EnvironmentError("nothing to run: {} promises no chosen property of a chosen operator",
                            target.name);
   }
+  seeds = fitted_to(contract, std::move(seeds), "from the seeds");
+  if (!options.seeds)
+    std::ranges::move(edge_jobs(contract, options.ops, options.seed.value_or(1)),
+                      std::back_inserter(seeds));
   return {.target = target.name,
           .contract = contract,
           .crews = crews_of(options, target.worker),
@@ -86,7 +89,7 @@ Plan plan_of(const Options& options, const std::vector<Known>& known) {
           .out = options.out,
           .corpus = options.corpus.value_or(options.out / "corpus"),
           .most_corpus_bytes = options.disk_bytes,
-          .seeds = fitted_to(contract, seeds, "from the seeds"),
+          .seeds = std::move(seeds),
           .shard = {options.shard, options.shards},
           .ops = options.ops,
           .properties = options.properties,

@@ -50,6 +50,10 @@ class Campaign {
     Status status = Status::kBroken;
     try {
       status = run_lanes();
+    } catch (const Interrupted&) {
+      status = Status::kStopped;
+    } catch (const InputError&) {
+      throw;
     } catch (const DiskError&) {
       throw;  // The record cannot be saved either, and stands as it last was.
     } catch (const std::runtime_error& error) {

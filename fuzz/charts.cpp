@@ -33,7 +33,7 @@ std::string duration_text(double seconds) {
                         : fmt::format("{:.1f} h", seconds / 3600);
 }
 
-void add_picture(Node parent, const Picture& picture) {
+void add_picture(Node parent, const Picture& picture, std::string_view when) {
   if (picture.lines.empty()) return;
   const Node figure = add(parent, "figure");
   const size_t lines = picture.lines.size();
@@ -60,7 +60,7 @@ void add_picture(Node parent, const Picture& picture) {
     }
   }
   add(figure, "figcaption",
-      fmt::format("Red is where it differs, at {} of {} × {} elements of {}.", picture.differing,
+      fmt::format("{}, {} of {} × {} elements differ, in red ({}).", when, picture.differing,
                   picture.rows, picture.columns, picture.name));
 }
 

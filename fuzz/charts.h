@@ -10,7 +10,7 @@
 
 namespace samebits::fuzz {
 
-void add_picture(Node parent, const Picture& picture);
+void add_picture(Node parent, const Picture& picture, std::string_view when);
 
 /// A line for each shard, over its own running time.
 void add_timeline(Node parent, const std::string& title, const std::vector<const Record*>& records,

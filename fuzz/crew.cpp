@@ -92,7 +92,9 @@ std::vector<Outcome> Crew::check(int lane, const CasePtr& subject) {
                        properties_for(subject->header(), process->contract(), properties_), lane)};
     if (outcome.verdict.failure() != nullptr) outcome.history = process->history(lane);
     if (!outcome.verdict.spoils_the_process()) {
-      leave(lane, *process, false);
+      // A slow leak shows only between cases.
+      const bool has_grown = process->resident_bytes() > options_.most_bytes;
+      if (leave(lane, *process, has_grown)) journal_.add_event("a worker outgrew the memory cap");
       return {std::move(outcome)};
     }
     const auto beside = leave(lane, *process, true);

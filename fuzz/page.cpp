@@ -82,7 +82,9 @@ void add_finding(Node parent, const char* state, const std::string& target,
            earlier == 0 ? "" : fmt::format("{} earlier, which the case holds", earlier));
   add_fact(facts, "Found on", finding.environment);
   add_fact(facts, "Replay", finding.replay, "code");
-  add_picture(card, failure.picture);
+  const Node pictures = add(card, "div", "", {{"class", "charts"}});
+  add_picture(pictures, finding.first_picture, "As first found");
+  add_picture(pictures, failure.picture, "In the saved case");
   add_folded(card, finding.minimised ? "The minimised case" : "The case, not minimised",
              finding.subject->json());
   if (state != std::string_view("new")) return;

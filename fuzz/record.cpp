@@ -13,6 +13,7 @@ void describe(Fields& fields, Finding& finding) {
   fields.required("failure", finding.failure);
   fields.required("case", finding.file);
   fields.optional("occurrences", finding.occurrences);
+  fields.optional("first_picture", finding.first_picture);
   fields.optional("minimised", finding.minimised);
   fields.optional("minimised_in", finding.minimised_in);
   fields.optional("replays", finding.replays);

@@ -34,6 +34,7 @@ struct Finding {
   /// What its process had run by then, with the failing case last.
   std::vector<CasePtr> history = {};
 
+  Picture first_picture = {};  ///< From before minimising, when there was more to see.
   bool minimised = false;
   int replays = 0;  ///< Each in a process of its own.
   int failed_replays = 0;

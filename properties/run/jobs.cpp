@@ -8,6 +8,18 @@
 #include "properties/run/report.h"
 
 namespace samebits::harness {
+namespace {
+
+std::vector<std::string> chosen_of(const Family& family, const Contract& contract,
+                                   const std::vector<std::string>& asked) {
+  std::vector<std::string> ops = family.operators;
+  std::erase_if(ops, [&](const std::string& op) {
+    return contract.find(op) == nullptr || !(asked.empty() || contains(asked, op));
+  });
+  return ops;
+}
+
+}  // namespace
 
 std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
                            const std::vector<std::string>& ops) {
@@ -37,19 +49,26 @@ std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
   return jobs;
 }
 
+std::vector<Job> edge_jobs(const Contract& contract, const std::vector<std::string>& ops,
+                           uint32_t seed) {
+  std::vector<Job> jobs;
+  for (const Family& family : families()) {
+    for (const CasePtr& edge :
+         family.edge_cases(contract, chosen_of(family, contract, ops), seed)) {
+      jobs.push_back({edge, "at the plan's edges"});
+    }
+  }
+  return jobs;
+}
+
 JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
   std::vector<Job> fixed = fitted_to(contract, std::move(corpus), "from the corpus");
   std::vector<rc::Gen<CasePtr>> generators;
   for (const Family& family : families()) {
-    std::vector<std::string> ops = family.operators;
-    std::erase_if(ops, [&](const std::string& op) {
-      return contract.find(op) == nullptr || !(options.ops.empty() || contains(options.ops, op));
-    });
-    for (const std::string& op : ops) generators.push_back(family.generator(contract, op));
-    for (const CasePtr& edge : family.edge_cases(contract, ops, options.seed)) {
-      fixed.push_back({edge, "at the plan's edges"});
-    }
+    for (const std::string& op : chosen_of(family, contract, options.ops))
+      generators.push_back(family.generator(contract, op));
   }
+  std::ranges::move(edge_jobs(contract, options.ops, options.seed), std::back_inserter(fixed));
 
   return [fixed = std::move(fixed), generators, options](size_t index) -> std::optional<Job> {
     if (index < fixed.size()) return fixed[index];

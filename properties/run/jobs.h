@@ -21,6 +21,9 @@ JobSource jobs_from(std::vector<Job> jobs);
 std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
                            const std::string& group);
 
+std::vector<Job> edge_jobs(const Contract& contract, const std::vector<std::string>& ops,
+                           uint32_t seed);
+
 struct SuiteOptions {
   std::vector<std::string> ops;  ///< Empty for all that the target has.
   uint32_t seed = 0;

@@ -162,7 +162,7 @@ Finding minimize(const WorkerOptions& options, Finding finding, double seconds,
   Replays replays = minimizer.reproduce();
   if (replays.failed > 0) {
     replays = minimizer.shrink(replays);
-    finding.failure = replays.failure;
+    finding.first_picture = std::exchange(finding.failure, replays.failure).picture;
   }
   finding.minimised = replays.failed > 0 && minimizer.has_finished();
   if (finding.minimised) {

@@ -116,7 +116,7 @@ TEST_F(Usage, ThePathCorpusReachesEveryProbeInsideTheKernel) {
 }
 
 TEST_F(Usage, CasesOfEveryReleasedFormatStillPass) {
-  expect(sound() + " replay '" SAMEBITS_SOURCE_DIR "/tests/formats'", 0, "4 from files");
+  expect(sound() + " replay '" SAMEBITS_SOURCE_DIR "/tests/formats'", 0, "5 from files");
 }
 
 }  // namespace

@@ -162,6 +162,11 @@ TEST_F(Campaign, BlamesNoBystanderInASharedProcess) {
   EXPECT_THAT(record()["other_seconds"].dump(), HasSubstr("tracing faults"));
 }
 
+TEST_F(Campaign, ReplacesAWorkerThatLeaks) {
+  static_cast<void>(fuzz("leaks", "--property live --time 5 --memory 40 --jobs 1"));
+  EXPECT_THAT(record()["events"].dump(), HasSubstr("outgrew the memory cap"));
+}
+
 TEST_F(Campaign, ASickDeviceIsNoFinding) {
   add_seed("wide", 8, 40000);
   const Outcome outcome = fuzz("outlives_a_sick_device", "--time 60 --jobs 1");

@@ -46,6 +46,12 @@ Faults campaign_faults() {
          }
          call.run();
        }},
+      {"leaks",
+       [](Call& call) {
+         static std::deque<std::string> lost;
+         lost.emplace_back(256 << 10, 'x');
+         call.run();
+       }},
       {"outlives_a_sick_device",
        [](Call& call) {
          if (is_wide(call)) {
