@@ -60,8 +60,8 @@ std::vector<WorkerOptions> crews_of(const Options& options, const Worker& scout)
 /// A terminal gets every line, and a log one a minute.
 auto progress_printer() {
   return [next = Clock::now()](const std::string& text) mutable {
-    if (isatty(STDERR_FILENO) != 0) return show_progress(text);
-    if (Clock::now() < next) return;
+    show_progress(text);
+    if (isatty(STDERR_FILENO) != 0 || Clock::now() < next) return;
     next = Clock::now() + std::chrono::minutes(1);
     fmt::print(stderr, "{}\n", text);
   };

@@ -14,6 +14,7 @@
 #include "properties/errors.h"
 #include "properties/format/files.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerRunDriver(int* count, char*** arguments,
                                    int (*test)(const uint8_t*, size_t));
 
@@ -124,10 +125,12 @@ void serve_as_guide(const std::string& seed, const fs::path& scratch, const fs::
 
 }  // namespace samebits::fuzz
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
   return samebits::fuzz::pupil->turn({data, size}, {}, {data, most}, seed);
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size,
                                             const uint8_t* second, size_t second_size, uint8_t* out,
                                             size_t most, unsigned seed) {

@@ -57,7 +57,7 @@ void Journal::add_sample(int features, size_t resident_bytes) {
   const Access own = record();
   std::vector<Sample>& timeline = own->timeline;
   // The last sample is always the latest. It is kept only if it is far enough from the one before.
-  const double spacing = seconds() / static_cast<double>(kMostSamples / 2);
+  const double spacing = 2 * seconds() / kMostSamples;
   if (timeline.size() > 1 &&
       timeline.back().seconds - timeline[timeline.size() - 2].seconds < spacing)
     timeline.pop_back();

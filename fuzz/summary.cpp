@@ -17,7 +17,10 @@ void add_to(Tally& sum, const Tally& more) {
 /// Keeps the case that is of most use.
 void add_finding(std::vector<Finding>& findings, Finding finding) {
   const auto seen = std::ranges::find(findings, finding.signature(), &Finding::signature);
-  if (seen == findings.end()) return findings.push_back(std::move(finding));
+  if (seen == findings.end()) {
+    findings.push_back(std::move(finding));
+    return;
+  }
   const auto rank = [](const Finding& one) {
     return std::tuple(!one.minimised, one.failed_replays == 0, one.subject->json().size());
   };

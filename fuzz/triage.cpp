@@ -112,7 +112,8 @@ void Triage::examine(const Task& task) {
     // A device that cannot even start a worker is sick, and what it has just shown means nothing.
     if (*options.stop || finding.history.empty()) throw;
     journal_.add_event("a failure was put down to a sick device");
-    return settle(finding, std::nullopt);
+    settle(finding, std::nullopt);
+    return;
   }
   if (finding.replays > 0) {
     if (finding.failed_replays < finding.replays ||

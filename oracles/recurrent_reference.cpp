@@ -1,5 +1,6 @@
 // The equations in fp64 with libm. It shares no arithmetic with the kernels or the exact oracle.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -197,7 +198,16 @@ Outcome<double> reference(const Layer& layer, const Row& row, const Roundings& r
                           const ForEach& for_each) {
   Stages stages = {layer, row, roundings};
   Outcome<double> outcome = run_stages<double>(layer, row, stages, for_each);
-  outcome.is_extreme = stages.is_extreme;
+  // No fp32 kernel gets such an input times a gate that underflows right, though the product is
+  // small.
+  const auto is_huge = [](float value) {
+    return std::abs(value) > type_of(DType::kF32).comfortable;
+  };
+  const auto has_huge = [&](const std::vector<float>* input) {
+    return std::ranges::any_of(*input, is_huge);
+  };
+  outcome.is_extreme = stages.is_extreme ||
+                       std::ranges::any_of(std::array{&row.x, &row.value, &row.state}, has_huge);
   return outcome;
 }
 

@@ -83,7 +83,10 @@ Block BlockCache::take(size_t least_bytes, size_t most_bytes) {
 }
 
 void BlockCache::give(Block block) {
-  if (block.bytes > most_bytes_) return release_(block.memory);
+  if (block.bytes > most_bytes_) {
+    release_(block.memory);
+    return;
+  }
   if (bytes_ + block.bytes > most_bytes_ || blocks_.size() == kMostCachedBlocks) clear();
   bytes_ += block.bytes;
   blocks_.emplace(block.bytes, block.memory);

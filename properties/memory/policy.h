@@ -101,7 +101,10 @@ void for_each_index(Space& space, int64_t count, const Body& body,
   if (count == 0) return;
   std::unique_ptr<Loops>* waiting =
       space.is_cuda() && count < kWorthALaunch ? space.waiting_loops(typeid(Body)) : nullptr;
-  if (waiting == nullptr) return start_loop(space, count, body);
+  if (waiting == nullptr) {
+    start_loop(space, count, body);
+    return;
+  }
   if (!*waiting) *waiting = std::make_unique<LoopsOf<Body>>(space);
   static_cast<LoopsOf<Body>&>(**waiting).add(count, body, needed);
 }

@@ -19,10 +19,10 @@ void add_leaves(const Json& json, const std::string& path, Leaves& leaves) {
     return;
   }
   for (const auto& [key, value] : json.items()) {
-    add_leaves(
-        value,
-        json.is_array() ? fmt::format("{}[{}]", path, key) : path + (path.empty() ? "" : ".") + key,
-        leaves);
+    add_leaves(value,
+               json.is_array() ? fmt::format("{}[{}]", path, key)
+                               : fmt::format("{}{}{}", path, path.empty() ? "" : ".", key),
+               leaves);
   }
 }
 

@@ -64,8 +64,10 @@ void expect_a_top_k(Subject& subject, const Batch& batch, const Result& result) 
     if (auto flaw = flaw_in(chosen, best, scores_of(subject.spec(), batch.rows[row]))) {
       const auto is_not_best = [&](size_t index) {
         // As unsigned numbers, the oracle's indices and its padding ascend.
-        return !std::ranges::binary_search(std::span(expected).subspan(index / k * k, k),
-                                           result.indices[index], std::less<uint32_t>());
+        return !std::ranges::binary_search(
+            std::span(expected).subspan(index / k * k, k),
+            static_cast<uint32_t>(result.indices[index]), {},
+            [](int32_t best) { return static_cast<uint32_t>(best); });
       };
       flaw->failure.picture = picture_of("out: rows by k, where the oracle has no such index",
                                          batch.rows.size(), k, is_not_best);

@@ -48,6 +48,7 @@ void read(std::string_view bytes) {
 }  // namespace
 }  // namespace samebits::harness
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   samebits::harness::read({reinterpret_cast<const char*>(data), size});
   return 0;
