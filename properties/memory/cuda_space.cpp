@@ -75,8 +75,6 @@ std::unique_ptr<Space> make_cuda_space(int lanes) {
   if (const auto error = cudaSetDevice(0)) {
     throw EnvironmentError("no usable GPU: {}", cudaGetErrorString(error));
   }
-  // A lane that waits for the GPU lets another use its processor.
-  if (lanes > 1) cuda_check(cudaSetDeviceFlags(cudaDeviceScheduleYield));
   return std::make_unique<CudaSpace>(lanes);
 }
 

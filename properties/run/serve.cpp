@@ -70,8 +70,9 @@ class Lane {
   }
 
   [[nodiscard]] Message greeting() const {
-    return {.text = to_json((probed_ ? *probed_ : target_).contract()),
-            .gpus = target_.space().is_cuda() ? visible_gpus() : 0};
+    Contract contract = target_.contract();
+    if (probed_) contract.operators = probed_->contract().operators;  // They list the probes.
+    return {.text = to_json(contract), .gpus = target_.space().is_cuda() ? visible_gpus() : 0};
   }
 
   Verdict obey(const Order& order, Post& post) const {

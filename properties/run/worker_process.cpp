@@ -35,8 +35,7 @@ Message message_in(const std::string& line) {
 
 std::vector<std::string> variables_for(const WorkerOptions& options) {
   if (!options.gpu) return {};
-  // With the usual 8 hardware queues, one lane's kernels wait behind another's.
-  return {"CUDA_VISIBLE_DEVICES=" + *options.gpu, "CUDA_DEVICE_MAX_CONNECTIONS=32"};
+  return {"CUDA_VISIBLE_DEVICES=" + *options.gpu};
 }
 
 }  // namespace
