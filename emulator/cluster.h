@@ -68,6 +68,7 @@ struct Thread {
   int index = 0;
   Wait wait = Wait::kNothing;
   int cluster_arrivals = 0;
+  int peeks = 0;
   bool owes_cluster_wait = false;
   bool has_awaited = false;
 };

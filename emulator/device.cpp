@@ -72,10 +72,12 @@ int32_t peek(const int32_t* address) {
   const int32_t value = *address;
   if (Cluster::thread().has_awaited || !Cluster::current().grid().starts_early) return value;
   const uint32_t turn = cluster_index() + warp();
+  if (turn % 4 == 1) return static_cast<int32_t>(turn * 0x9E3779B9U);
   // A near miss makes a kernel load what another block writes, and then discard it.
-  const std::array<uint32_t, 4> errors = {0, turn * 0x9E3779B9U, 0,
-                                          emulator::sanitizers::kFindsRaces ? 0U : 1U};
-  return static_cast<int32_t>(static_cast<uint32_t>(value) - errors.at(turn % errors.size()));
+  if (turn % 4 != 3 || emulator::sanitizers::kFindsRaces) return value;
+  // Each mix of right and wrong values comes up, so that no check of a guess hides behind another.
+  const uint32_t is_off = (turn / 4 + 4) >> Cluster::thread().peeks++ % 8 & 1;
+  return static_cast<int32_t>(static_cast<uint32_t>(value) - is_off);
 }
 
 void await_earlier_work() { Cluster::thread().has_awaited = true; }
