@@ -140,21 +140,17 @@ std::optional<Finding> Triage::from_another_shard(const Finding& draft) {
   return std::nullopt;
 }
 
-Finding Triage::minimized(const Finding& draft, const WorkerOptions& options) const {
+Finding Triage::minimized(const Finding& draft, WorkerOptions options) const {
   const Folder& folder = journal_.folder();
-  Finding result = minimize({.library = options.library,
-                             .timeout = options.timeout,
-                             .gpu = options.gpu,
-                             .most_bytes = options.most_bytes,
-                             .stop = options.stop},
-                            draft, kShrinkSeconds, folder.findings());
-  if (!result.reproduced() && !options.probed.empty()) {
-    WorkerOptions probed = options;
-    probed.library = std::exchange(probed.probed, {});
-    const Finding other = minimized(draft, probed);
+  // A finding must replay on one build, so each is tried alone.
+  const std::filesystem::path probed = std::exchange(options.probed, {});
+  Finding result = minimize(options, draft, kShrinkSeconds, folder.findings());
+  if (!result.reproduced() && !probed.empty()) {
+    options.library = probed;
+    const Finding other = minimize(options, draft, kShrinkSeconds, folder.findings());
     if (other.reproduced()) {
       result = other;
-      result.target = probed.library.stem();
+      result.target = probed.stem();
     }
   }
   if (result.passing) result.passing->save(folder.passing_case(result));

@@ -41,7 +41,7 @@ class Triage {
   void push(Task task);
   void work();
   void examine(const Task& task);
-  [[nodiscard]] Finding minimized(const Finding& draft, const WorkerOptions& options) const;
+  [[nodiscard]] Finding minimized(const Finding& draft, WorkerOptions options) const;
   [[nodiscard]] std::optional<Finding> from_another_shard(const Finding& draft);
   void settle(const Finding& draft, std::optional<Finding> result);
 
