@@ -119,6 +119,7 @@ Fiber& Cluster::next_fiber() {
   while (turn_.step < kLanes) {
     Thread& lane = turn_.lanes[turn_.step++ ^ turn_.order];
     if (lane.wait == Wait::kExited) continue;
+    turn_.lanes[(turn_.step + 1) % kLanes ^ turn_.order].fiber.prefetch();
     running_thread = &lane;
     return lane.fiber;
   }
@@ -144,11 +145,14 @@ void Cluster::run_lanes(Warp& warp) {
 
 void Cluster::complete_collective(Warp& warp) {
   switch (warp.wait) {
-    case Wait::kShuffle: warp.shuffled = warp.offered; break;
+    case Wait::kShuffle: warp.results = warp.offered; break;
     case Wait::kExchange: ++warp.exchanges; break;
-    case Wait::kSum: warp.reduced = std::reduce(warp.offered.begin(), warp.offered.end()); break;
-    case Wait::kMin: warp.reduced = std::ranges::min(warp.offered); break;
-    case Wait::kMax: warp.reduced = std::ranges::max(warp.offered); break;
+    case Wait::kPrefixSum:
+      std::partial_sum(warp.offered.begin(), warp.offered.end(), warp.results.begin());
+      break;
+    case Wait::kSum: warp.results[0] = std::reduce(warp.offered.begin(), warp.offered.end()); break;
+    case Wait::kMin: warp.results[0] = std::ranges::min(warp.offered); break;
+    case Wait::kMax: warp.results[0] = std::ranges::max(warp.offered); break;
     default: ++warp.round;
   }
   warp.wait = Wait::kNothing;

@@ -16,21 +16,6 @@ namespace samebits::emulator {
 
 inline constexpr int kLanes = 32;
 
-/// Why a thread is not running. The lanes of a warp that have not exited must agree on it.
-enum class Wait : uint8_t {
-  kNothing,
-  kExited,
-  kBlockBarrier,
-  kClusterBarrier,
-  // Warp collectives, from here on.
-  kWarpBarrier,
-  kShuffle,
-  kExchange,
-  kSum,
-  kMin,
-  kMax,
-};
-
 /// ThreadSanitizer's handle on a barrier. Rounds alternate between two tokens, so that a thread
 /// which leaves one round late does not acquire what an early one released into the next.
 struct BarrierTokens {
@@ -56,8 +41,7 @@ struct Warp {
   int round = 0;
   BarrierTokens barrier;
   std::array<uint32_t, kLanes> offered{};
-  std::array<uint32_t, kLanes> shuffled{};
-  uint32_t reduced = 0;
+  std::array<uint32_t, kLanes> results{};
   std::array<std::array<Exchanged, kLanes>, 2> exchanged{};
   int exchanges = 0;
 };
@@ -71,6 +55,7 @@ struct Thread {
   int peeks = 0;
   bool owes_cluster_wait = false;
   bool has_awaited = false;
+  void* barrier_token = nullptr;
 };
 
 class Cluster {

@@ -13,25 +13,12 @@ namespace sanitizers = emulator::sanitizers;
 
 emulator::Warp& own_warp() { return *Cluster::thread().warp; }
 emulator::Block& own_block() { return *own_warp().block; }
-int own_lane() { return Cluster::thread().index % emulator::kLanes; }
+int own_lane() { return Cluster::thread().index & (emulator::kLanes - 1); }
 
-void wait_for(Wait wait) {
+emulator::Turn wait_for(Wait wait) {
   emulator::Thread& thread = Cluster::thread();
   thread.wait = wait;
-  thread.fiber.switch_to(Cluster::current().next_fiber());
-}
-
-void pass_barrier(Wait wait, void* token) {
-  sanitizers::release(token);
-  wait_for(wait);
-  sanitizers::acquire(token);
-}
-
-const emulator::Warp& collective(Wait wait, uint32_t value) {
-  emulator::Warp& warp = own_warp();
-  warp.offered[own_lane()] = value;
-  wait_for(wait);
-  return warp;
+  return {&thread.fiber, &Cluster::current().next_fiber()};
 }
 
 }  // namespace
@@ -49,12 +36,37 @@ const void* emulator::peer_address(const void* own, int rank) {
   return peer.shared.data() + (static_cast<const std::byte*>(own) - own_block().shared.data());
 }
 
-emulator::Exchanged emulator::exchange(Exchanged values, int mask) {
+emulator::Turn emulator::offer(Wait collective, uint32_t value) {
+  own_warp().offered[own_lane()] = value;
+  return wait_for(collective);
+}
+
+uint32_t emulator::result_at(int lane) {
+  return own_warp().results[static_cast<unsigned>(lane) % kLanes];
+}
+
+emulator::Turn emulator::enter_barrier(Wait barrier) {
+  void*& token = Cluster::thread().barrier_token;
+  if (barrier == Wait::kBlockBarrier) {
+    ++own_block().arrived;
+    token = own_block().barrier.of(own_block().round);
+  } else {
+    token = own_warp().barrier.of(own_warp().round);
+  }
+  sanitizers::release(token);
+  return wait_for(barrier);
+}
+
+void emulator::leave_barrier() { sanitizers::acquire(Cluster::thread().barrier_token); }
+
+emulator::Turn emulator::offer(Exchanged values) {
   // The two sides take turns, since a lane may offer again before its partner has read.
-  auto& side = own_warp().exchanged[own_warp().exchanges % 2];
-  side[own_lane()] = values;
-  wait_for(Wait::kExchange);
-  return side[(own_lane() ^ mask) % kLanes];
+  own_warp().exchanged[own_warp().exchanges % 2][own_lane()] = values;
+  return wait_for(Wait::kExchange);
+}
+
+emulator::Exchanged emulator::exchanged_with(int mask) {
+  return own_warp().exchanged[(own_warp().exchanges + 1) % 2][(own_lane() ^ mask) % kLanes];
 }
 
 namespace simt {
@@ -82,14 +94,6 @@ int32_t peek(const int32_t* address) {
 
 void await_earlier_work() { Cluster::thread().has_awaited = true; }
 
-void sync_block() {
-  emulator::Block& block = own_block();
-  ++block.arrived;
-  pass_barrier(Wait::kBlockBarrier, block.barrier.of(block.round));
-}
-
-void sync_warp() { pass_barrier(Wait::kWarpBarrier, own_warp().barrier.of(own_warp().round)); }
-
 void cluster_arrive() {
   emulator::Thread& thread = Cluster::thread();
   if (thread.owes_cluster_wait) emulator::fault("two arrivals at the cluster barrier with no wait");
@@ -102,22 +106,9 @@ void cluster_wait() {
   emulator::Thread& thread = Cluster::thread();
   if (!thread.owes_cluster_wait) emulator::fault("a wait at the cluster barrier with no arrival");
   thread.owes_cluster_wait = false;
-  if (Cluster::current().round() < thread.cluster_arrivals) wait_for(Wait::kClusterBarrier);
+  if (Cluster::current().round() < thread.cluster_arrivals) wait_for(Wait::kClusterBarrier).pass();
   sanitizers::acquire(Cluster::current().barrier().of(thread.cluster_arrivals - 1));
 }
-
-uint32_t shuffle(uint32_t value, int lane) {
-  return collective(Wait::kShuffle, value).shuffled[static_cast<unsigned>(lane) % emulator::kLanes];
-}
-
-uint32_t shuffle_up(uint32_t value, int distance) {
-  return shuffle(value, own_lane() < distance ? own_lane() : own_lane() - distance);
-}
-
-uint32_t ballot(bool vote) { return warp_sum(vote ? 1U << own_lane() : 0); }
-uint32_t warp_sum(uint32_t value) { return collective(Wait::kSum, value).reduced; }
-uint32_t warp_min(uint32_t value) { return collective(Wait::kMin, value).reduced; }
-uint32_t warp_max(uint32_t value) { return collective(Wait::kMax, value).reduced; }
 
 }  // namespace simt
 }  // namespace samebits

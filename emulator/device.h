@@ -12,10 +12,13 @@
 #include <cstdint>
 #include <cstring>
 
+#include "emulator/fiber.h"
 #include "numerics/portable.h"
 
 #define SB_DEVICE inline
+#define SB_INLINE [[gnu::always_inline]] inline
 #define SB_KERNEL(max_threads)
+
 #define SB_SHARING_KERNEL(max_threads, blocks)
 #define SB_IN_PLACE
 #define SB_UNROLL
@@ -27,10 +30,50 @@ namespace samebits::emulator {
 [[noreturn]] void fault(const char* what);
 const void* peer_address(const void* own, int rank);
 
+/// Why a thread is not running. The lanes of a warp that have not exited must agree on it.
+enum class Wait : uint8_t {
+  kNothing,
+  kExited,
+  kBlockBarrier,
+  kClusterBarrier,
+  // Warp collectives, from here on.
+  kWarpBarrier,
+  kShuffle,
+  kExchange,
+  kPrefixSum,
+  kSum,
+  kMin,
+  kMax,
+};
+
+/// A primitive that waits comes in two halves, so that the switch between them is inline in the
+/// kernel. The first half says where to.
+struct Turn {
+  Fiber* own;
+  Fiber* next;
+
+  SB_INLINE void pass() const { own->switch_to(*next); }
+};
+
+Turn offer(Wait collective, uint32_t value);
+uint32_t result_at(int lane);
+SB_INLINE uint32_t collective(Wait kind, uint32_t value, int lane = 0) {
+  offer(kind, value).pass();
+  return result_at(lane);
+}
+
+Turn enter_barrier(Wait barrier);
+void leave_barrier();
+SB_INLINE void pass_barrier(Wait barrier) {
+  enter_barrier(barrier).pass();
+  leave_barrier();
+}
+
 inline constexpr size_t kMaxExchanged = 4;
 using Exchanged = std::array<float, kMaxExchanged>;
 /// A shuffle of several values for the price of one switch between fibers.
-Exchanged exchange(Exchanged values, int mask);
+Turn offer(Exchanged values);
+Exchanged exchanged_with(int mask);
 
 inline void require_aligned(const void* address, size_t bytes) {
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) fault("misaligned address");
@@ -51,26 +94,37 @@ struct Words;
 [[gnu::const]] int cluster_blocks();
 [[gnu::const]] std::byte* shared_memory();
 
-void sync_block();
-void sync_warp();
+SB_INLINE void sync_block() { emulator::pass_barrier(emulator::Wait::kBlockBarrier); }
+SB_INLINE void sync_warp() { emulator::pass_barrier(emulator::Wait::kWarpBarrier); }
 void cluster_arrive();
 void cluster_wait();
 
-uint32_t shuffle(uint32_t value, int lane);
-uint32_t shuffle_up(uint32_t value, int distance);
+SB_INLINE uint32_t shuffle(uint32_t value, int lane) {
+  return emulator::collective(emulator::Wait::kShuffle, value, lane);
+}
 template <size_t kCount>
-std::array<float, kCount> shuffle_xor(std::array<float, kCount> values, int mask) {
+SB_INLINE std::array<float, kCount> shuffle_xor(std::array<float, kCount> values, int mask) {
   static_assert(kCount <= emulator::kMaxExchanged);
   emulator::Exchanged all{};
   std::memcpy(all.data(), values.data(), sizeof(values));
-  all = emulator::exchange(all, mask);
+  emulator::offer(all).pass();
+  all = emulator::exchanged_with(mask);
   std::memcpy(values.data(), all.data(), sizeof(values));
   return values;
 }
-uint32_t ballot(bool vote);
-uint32_t warp_sum(uint32_t value);
-uint32_t warp_min(uint32_t value);
-uint32_t warp_max(uint32_t value);
+SB_INLINE uint32_t warp_prefix_sum(uint32_t value) {
+  return emulator::collective(emulator::Wait::kPrefixSum, value, thread_index());
+}
+SB_INLINE uint32_t warp_sum(uint32_t value) {
+  return emulator::collective(emulator::Wait::kSum, value);
+}
+SB_INLINE uint32_t warp_min(uint32_t value) {
+  return emulator::collective(emulator::Wait::kMin, value);
+}
+SB_INLINE uint32_t warp_max(uint32_t value) {
+  return emulator::collective(emulator::Wait::kMax, value);
+}
+SB_INLINE uint32_t ballot(bool vote) { return warp_sum(vote ? 1U << thread_index() % 32 : 0); }
 
 template <class T>
 T load_peer(const T* own, int rank) {

@@ -45,9 +45,15 @@ SB_DEVICE void sync_warp() { __syncwarp(); }
 inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 SB_DEVICE uint32_t shuffle(uint32_t value, int lane) { return __shfl_sync(kAllLanes, value, lane); }
-/// The value of the lane `distance` below, or the lane's own where there is none.
-SB_DEVICE uint32_t shuffle_up(uint32_t value, int distance) {
-  return __shfl_up_sync(kAllLanes, value, distance);
+/// The sum of `value` over this lane and those below it.
+SB_DEVICE uint32_t warp_prefix_sum(uint32_t value) {
+  const unsigned lane = static_cast<unsigned>(thread_index()) % kWarpSize;
+  SB_UNROLL
+  for (unsigned distance = 1; distance < kWarpSize; distance *= 2) {
+    const uint32_t below = __shfl_up_sync(kAllLanes, value, distance);
+    if (lane >= distance) value += below;
+  }
+  return value;
 }
 /// Each of `values`, from the lane whose number differs from this one's by the bits of `mask`.
 template <size_t kCount>

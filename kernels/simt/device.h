@@ -34,15 +34,4 @@ SB_DEVICE void sync_cluster() {
   cluster_wait();
 }
 
-/// The sum of `value` over this lane and those below it.
-SB_DEVICE uint32_t warp_prefix_sum(uint32_t value) {
-  const int own_lane = lane();
-  SB_UNROLL
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    const uint32_t below = shuffle_up(value, distance);
-    if (own_lane >= distance) value += below;
-  }
-  return value;
-}
-
 }  // namespace samebits::simt

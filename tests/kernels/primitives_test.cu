@@ -25,7 +25,6 @@ struct Args {
 enum class Use : uint8_t {
   kPlace,
   kShuffle,
-  kShuffleUp,
   kBallot,
   kSum,
   kMin,
@@ -119,7 +118,6 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
       return simt::cluster_index() * 1000 + simt::block_warps() * 100 + simt::warp() * 32 +
              simt::lane();
     case Use::kShuffle: return simt::shuffle(id, 31 - simt::lane());
-    case Use::kShuffleUp: return simt::shuffle_up(id, 3);
     case Use::kBallot: return simt::ballot(id % 16 == 1);
     case Use::kSum: return simt::warp_sum(id);
     case Use::kMin: return simt::warp_min(id - 1);
@@ -193,7 +191,6 @@ TEST_F(Primitives, ThreadsKnowTheirPlace) {
 
 TEST_F(Primitives, ShufflesStayInTheirWarp) {
   EXPECT_THAT(at(run<Use::kShuffle>(), {0, 31, 32}), ElementsAre(31, 0, 63));
-  EXPECT_THAT(at(run<Use::kShuffleUp>(), {2, 3, 33, 63}), ElementsAre(2, 0, 33, 60));
 }
 
 TEST_F(Primitives, ReductionsAreUnsignedAndPerWarp) {
