@@ -10,7 +10,7 @@ add_library(samebits_properties STATIC
   parallel.cpp
   case/case.cpp case/families.cpp case/frame.cpp case/picture.cpp case/refusals.cpp case/trial.cpp case/verdict.cpp
   format/files.cpp format/safetensors.cpp
-  memory/host_space.cpp memory/space.cpp memory/view.cpp
+  memory/driver_turn.cpp memory/host_space.cpp memory/space.cpp memory/view.cpp
   recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
   recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
   recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp

@@ -44,11 +44,13 @@ class CurrentDevice {
   int previous_ = 0;
 };
 
-/// Lets `kernel` use all the shared memory and the largest clusters that the device has. The limits
-/// are the same for every launch, so that launches from several threads cannot undercut each other.
-cudaError_t lift_limits(const void* kernel, const Device& device) {
-  if (device.arch >= 90)
+/// Lets `kernel` use all the shared memory and the largest clusters that the device has, if `grid`
+/// needs more than any kernel may use. The limits are the same for every launch, so that launches
+/// from several threads cannot undercut each other.
+cudaError_t lift_limits(const void* kernel, const Device& device, const simt::Grid& grid) {
+  if (grid.cluster_blocks > 8)
     cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  if (grid.shared_bytes <= 48 << 10) return cudaSuccess;
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                               device.shared_bytes_per_block);
 }
@@ -60,7 +62,8 @@ int largest_cluster(const Device& device) {
   config.blockDim = {1, 1, 1};
   config.dynamicSmemBytes = static_cast<size_t>(device.shared_bytes_per_block);
   int blocks = 1;
-  if (device.arch >= 90 && lift_limits(simt::architecture_witness(), device) == cudaSuccess) {
+  if (device.arch >= 90 && lift_limits(simt::architecture_witness(), device,
+                                       {1, 16, 1, device.shared_bytes_per_block}) == cudaSuccess) {
     cudaOccupancyMaxPotentialClusterSize(&blocks, simt::architecture_witness(), &config);
   }
   return std::max(blocks, 1);
@@ -114,7 +117,7 @@ bool simt::can_reach(const Device& device, const void* data) {
 Status simt::launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call) {
   const CurrentDevice current(device.ordinal);
   const auto* kernel = reinterpret_cast<const void*>(call.kernel);
-  if (const auto error = lift_limits(kernel, device)) {
+  if (const auto error = lift_limits(kernel, device, grid)) {
     return failure("reserving shared memory", error);
   }
   std::array<cudaLaunchAttribute, 2> attributes{};

@@ -42,29 +42,28 @@ void Trial::fail(Failure failure) const {
   throw Violation{std::move(failure)};
 }
 
-void Trial::hand_over() {
-  // The harness's own fills run on another stream.
-  if (!target_has_control_) space().synchronize();
-  target_has_control_ = true;
+void Trial::hand_over(int stream) {
+  if (!is_ready_.at(stream)) space().finish_own_work(stream);
+  is_ready_.at(stream) = true;
   if (watcher_) watcher_(&place_);
 }
 
 void Trial::wait() {
   space().synchronize();
-  target_has_control_ = false;
+  is_ready_ = {};
   if (watcher_) watcher_(nullptr);
 }
 
 std::optional<Report> Trial::plan(const Arguments& arguments) {
-  hand_over();
+  if (watcher_) watcher_(&place_);
   auto planned = target_.plan(arguments);
-  wait();
+  if (watcher_) watcher_(nullptr);
   if (planned) place_.kernel = planned->kernel;
   return planned;
 }
 
 Report Trial::attempt(const Arguments& arguments, int stream) {
-  hand_over();
+  hand_over(stream);
   Report report = target_.run(arguments, space().stream(stream));
   if (!report.kernel.empty()) place_.kernel = report.kernel;
   if (report.code != SAMEBITS_OK && report.code != SAMEBITS_REFUSED) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -44,13 +45,13 @@ class Trial {
   [[nodiscard]] Verdict verdict() &&;
 
  private:
-  void hand_over();
+  void hand_over(int stream = 0);
 
   const Target& target_;
   std::vector<Property> wanted_;
   Watcher watcher_;
   Failure place_;
-  bool target_has_control_ = false;
+  std::array<bool, Space::kStreams> is_ready_{};  ///< Whether the harness's own work precedes each.
   Verdict verdict_;
 };
 

@@ -3,9 +3,11 @@
 #include <array>
 #include <utility>
 
+#include <immintrin.h>
 #include "properties/errors.h"
 #include "properties/memory/cuda_check.h"
 #include "properties/memory/cuda_memory.h"
+#include "properties/memory/driver_turn.h"
 #include "properties/memory/space.h"
 #include "properties/parallel.h"
 
@@ -21,7 +23,14 @@ class Queue {
     return stream_;
   }
   void wait() {
-    if (std::exchange(is_used_, false)) cuda_check(cudaStreamSynchronize(stream_));
+    if (!std::exchange(is_used_, false)) return;
+    if (!experiment(4)) return cuda_check(cudaStreamSynchronize(stream_));
+    for (;;) {
+      for (int i = 0; i < 200; ++i) _mm_pause();
+      const DriverTurn turn;
+      const auto e = cudaStreamQuery(stream_);
+      if (e != cudaErrorNotReady) return cuda_check(e);
+    }
   }
 
  private:
@@ -47,7 +56,12 @@ class CudaSpace final : public Space {
     own_.wait();
   }
 
-  Stream stream(int index) override { return targets_.at(index).use(); }
+  Stream stream(int index) override {
+    return index == 0 && lanes_ > 1 && experiment(2) ? own_.use() : targets_.at(index).use();
+  }
+  void finish_own_work(int index) override {
+    if (index != 0 || lanes_ == 1 || !experiment(2)) synchronize();
+  }
   Stream own_stream() override { return own_.use(); }
 
   void synchronize() override {

@@ -1,6 +1,5 @@
 #include "properties/memory/elements.h"
 
-#include <array>
 #include <numeric>
 
 #include "properties/memory/locator.h"
@@ -43,28 +42,29 @@ std::vector<int> first_lines(int64_t count) {
   return lines;
 }
 
-std::vector<Words> read_pieces(Space& space, const Tensor& tensor, std::span<const int> lines,
-                               std::span<const int> counts) {
-  const Locator locator(tensor);
-  const size_t bytes = lines.size() * locator.line_size() * sizeof(uint32_t);
-  if (bytes == 0) return std::vector<Words>(counts.size());
-  const bool is_shared = bytes <= Space::kMostSharedBytes;
-  const Allocation packed = is_shared ? space.allocate_shared(bytes) : space.allocate(bytes);
-  transfer(space, locator, lines, packed, false);
-  space.synchronize();
-  Words copied(is_shared ? 0 : bytes / sizeof(uint32_t));
-  if (!is_shared) space.copy(copied.data(), packed.get(), bytes);
-  const uint32_t* next =
-      is_shared ? reinterpret_cast<const uint32_t*>(packed.get()) : copied.data();
-  std::vector<Words> pieces;
-  for (const size_t count : counts)
-    next += pieces.emplace_back(next, next + count * locator.line_size()).size();
-  return pieces;
+Reading::Reading(Space& space, const Tensor& tensor, std::span<const int> lines)
+    : space_(&space), line_size_(Locator(tensor).line_size()) {
+  const size_t bytes = lines.size() * line_size_ * sizeof(uint32_t);
+  if (bytes == 0) return;
+  is_shared_ = bytes <= Space::kMostSharedBytes;
+  packed_ = is_shared_ ? space.allocate_shared(bytes) : space.allocate(bytes);
+  transfer(space, Locator(tensor), lines, packed_, false);
+}
+
+Words Reading::take(size_t lines) {
+  const size_t count = lines * line_size_;
+  if (count == 0) return {};
+  if (taken_ == 0) space_->synchronize();
+  const uint32_t* first = reinterpret_cast<const uint32_t*>(packed_.get()) + taken_;
+  taken_ += count;
+  if (is_shared_) return {first, first + count};
+  Words words(count);
+  space_->copy(words.data(), first, count * sizeof(uint32_t));
+  return words;
 }
 
 Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines) {
-  return std::move(
-      read_pieces(space, tensor, lines, std::array{static_cast<int>(lines.size())})[0]);
+  return Reading(space, tensor, lines).take(lines.size());
 }
 
 void write_lines(Space& space, const Tensor& tensor, std::span<const int> lines,

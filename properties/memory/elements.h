@@ -18,9 +18,22 @@ std::vector<int> first_lines(int64_t count);
 
 /// `lines` index the first of up to three axes. The other axes are taken whole, in row-major order.
 Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines);
-/// The same, in pieces of `counts` lines each.
-std::vector<Words> read_pieces(Space& space, const Tensor& tensor, std::span<const int> lines,
-                               std::span<const int> counts);
+/// A read that may share its launch with others, in `Space::together`.
+class Reading {
+ public:
+  Reading(Space& space, const Tensor& tensor, std::span<const int> lines);
+
+  /// The next `lines` of those that were asked for. It waits for them.
+  Words take(size_t lines);
+
+ private:
+  Space* space_;
+  size_t line_size_;
+  bool is_shared_ = true;
+  Allocation packed_;
+  size_t taken_ = 0;
+};
+
 void write_lines(Space& space, const Tensor& tensor, std::span<const int> lines,
                  std::span<const uint32_t> words);
 

@@ -51,6 +51,7 @@ class Space {
   /// For the target's calls. They are not ordered with the harness's own work, nor each other.
   virtual Stream stream(int index) = 0;
   virtual Stream own_stream() = 0;
+  virtual void finish_own_work(int /*stream*/) {}
   /// Waits for all work, the harness's and the target's.
   virtual void synchronize() = 0;
 

@@ -12,6 +12,10 @@ void append_tokens(const ScheduledRow& row, std::vector<int>& lines) {
   for (int token = 0; token < row.turn.tokens; ++token) lines.push_back(row.begin + token);
 }
 
+std::string pool_name(bool is_conv, bool is_second) {
+  return std::string(is_conv ? "conv_" : "") + (is_second ? "snapshots" : "state");
+}
+
 /// `history` columns from `offset` on, of a slot of [channels, columns].
 Words window_in(Words slot, size_t columns, size_t offset, size_t history) {
   if (columns == history) return slot;
@@ -169,41 +173,39 @@ void Engine::enqueue(const Call& call, int stream) {
   if (schedule_.commits && spec_.has_batch()) trial_.enqueue(commit_arguments(given), stream);
 }
 
-std::vector<Words> Engine::read_tokens(const std::string& name,
-                                       const std::vector<RowTrace>& traces) const {
+Reading Engine::read_tokens(const std::string& name, const std::vector<RowTrace>& traces) const {
   std::vector<int> lines;
-  std::vector<int> counts;
-  for (const RowTrace& trace : traces) {
-    append_tokens(trace.row, lines);
-    counts.push_back(trace.row.turn.tokens);
-  }
-  return read_pieces(trial_.space(), storage_.tensors().at(name), lines, counts);
+  for (const RowTrace& trace : traces) append_tokens(trace.row, lines);
+  return {trial_.space(), storage_.tensors().at(name), lines};
 }
 
-std::vector<States> Engine::read_states(const std::vector<Home>& homes) const {
-  std::vector<States> states(homes.size());
-  const auto read = [&](const char* name, bool is_second, int Home::* slot, Words States::* into) {
-    if (!storage_.tensors().contains(name)) return;
-    const Tensor& pool = storage_.tensors().at(name);
-    std::vector<int> lines;
-    std::vector<int> counts;
-    for (const Home& home : homes) {
-      counts.push_back(home.in_second_pool == is_second && home.*slot >= 0 ? 1 : 0);
-      if (counts.back() > 0) lines.push_back(home.*slot);
+Engine::Pools Engine::read_states(const std::vector<Home>& homes) const {
+  Pools pools;
+  for (const bool is_conv : {false, true}) {
+    for (const bool is_second : {false, true}) {
+      const std::string name = pool_name(is_conv, is_second);
+      if (!storage_.tensors().contains(name)) continue;
+      std::vector<int> lines;
+      for (const Home& home : homes) {
+        const int slot = is_conv ? home.conv_slot : home.slot;
+        if (home.in_second_pool == is_second && slot >= 0) lines.push_back(slot);
+      }
+      pools.try_emplace(name, trial_.space(), slots_of(storage_.tensors().at(name)), lines);
     }
-    std::vector<Words> slots = read_pieces(trial_.space(), slots_of(pool), lines, counts);
-    for (size_t index = 0; index < homes.size(); ++index) {
-      if (counts[index] == 0) continue;
-      states[index].*into = into == &States::state
-                                ? std::move(slots[index])
-                                : window_in(std::move(slots[index]), pool.shape[2],
-                                            homes[index].conv_offset, spec_.geometry.width - 1);
-    }
-  };
-  read("state", false, &Home::slot, &States::state);
-  read("snapshots", true, &Home::slot, &States::state);
-  read("conv_state", false, &Home::conv_slot, &States::window);
-  read("conv_snapshots", true, &Home::conv_slot, &States::window);
+  }
+  return pools;
+}
+
+States Engine::take_states(Pools& pools, const Home& home) const {
+  States states;
+  if (spec_.has_scan() && home.slot >= 0) {
+    states.state = pools.at(pool_name(false, home.in_second_pool)).take(1);
+  }
+  if (spec_.has_conv() && home.conv_slot >= 0) {
+    const std::string name = pool_name(true, home.in_second_pool);
+    states.window = window_in(pools.at(name).take(1), storage_.tensors().at(name).shape[2],
+                              home.conv_offset, spec_.geometry.width - 1);
+  }
   return states;
 }
 
@@ -217,14 +219,18 @@ std::vector<RowTrace> Engine::start_traces(const Call& call, const std::vector<i
     arrivals.push_back(row.is_arrival ? row.initial : Home{});
   }
   if (!with_inputs) return traces;
-  std::vector<States> states = read_states(arrivals);
-  for (size_t index = 0; index < traces.size(); ++index)
-    traces[index].arrival = std::move(states[index]);
-  for (const Operand& operand : operands_) {
-    if (!operand.is_per_token()) continue;
-    std::vector<Words> inputs = read_tokens(operand.name, traces);
-    for (size_t index = 0; index < traces.size(); ++index)
-      traces[index].inputs[operand.role] = std::move(inputs[index]);
+  Pools pools;
+  std::map<Role, Reading> inputs;
+  trial_.space().together([&] {
+    pools = read_states(arrivals);
+    for (const Operand& operand : operands_) {
+      if (operand.is_per_token()) inputs.emplace(operand.role, read_tokens(operand.name, traces));
+    }
+  });
+  for (size_t index = 0; index < traces.size(); ++index) {
+    RowTrace& trace = traces[index];
+    trace.arrival = take_states(pools, arrivals[index]);
+    for (auto& [role, input] : inputs) trace.inputs[role] = input.take(trace.row.turn.tokens);
   }
   return traces;
 }
@@ -234,15 +240,18 @@ void Engine::finish_traces(std::vector<RowTrace>& traces) const {
   for (const RowTrace& trace : traces) {
     for (const Saved& saved : trace.row.saves) homes.push_back(saved.home);
   }
-  std::vector<Words> outs = read_tokens("out", traces);
-  std::vector<States> states = read_states(homes);
-  auto next = std::make_move_iterator(states.begin());
-  for (size_t index = 0; index < traces.size(); ++index) {
-    RowTrace& trace = traces[index];
+  Pools pools;
+  std::optional<Reading> out;
+  trial_.space().together([&] {
+    pools = read_states(homes);
+    out = read_tokens("out", traces);
+  });
+  for (RowTrace& trace : traces) {
     trace.kernel = report_.kernel;
-    trace.out = std::move(outs[index]);
-    trace.saves.assign(next, next + std::ssize(trace.row.saves));
-    next += std::ssize(trace.row.saves);
+    trace.out = out->take(trace.row.turn.tokens);
+    trace.saves.clear();
+    for (const Saved& saved : trace.row.saves)
+      trace.saves.push_back(take_states(pools, saved.home));
   }
 }
 
@@ -263,9 +272,9 @@ std::map<std::string, std::vector<int>> Engine::owned_lines(const Call& call) co
     for (const auto& [cut, home, is_kept] : row.saves) {
       const bool is_unmoved = is_kept && cut == 0 && home.slot == row.initial.slot;
       if (is_unmoved) continue;
-      owned[home.in_second_pool ? "snapshots" : "state"].push_back(home.slot);
+      owned[pool_name(false, home.in_second_pool)].push_back(home.slot);
       if (home.conv_slot >= 0)
-        owned[home.in_second_pool ? "conv_snapshots" : "conv_state"].push_back(home.conv_slot);
+        owned[pool_name(true, home.in_second_pool)].push_back(home.conv_slot);
     }
     // An empty row that moves with no state writes zeros, which nobody reads.
     if (row.turn.move && row.saves.size() == row.snapshot_slots.size()) {

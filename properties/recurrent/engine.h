@@ -65,15 +65,19 @@ class Engine {
   [[nodiscard]] std::map<std::string, std::vector<int>> owned_lines(const Call& call) const;
 
  private:
+  using Pools = std::map<std::string, Reading>;
+
   void set_options();
   void fill_parameters();
   void fill_tokens(const Call& call);
   void fill_arrivals(const Call& call);
   void write_tables(const Call& call);
   [[nodiscard]] Arguments commit_arguments(const Arguments& call) const;
-  [[nodiscard]] std::vector<States> read_states(const std::vector<Home>& homes) const;
-  [[nodiscard]] std::vector<Words> read_tokens(const std::string& name,
-                                               const std::vector<RowTrace>& traces) const;
+  [[nodiscard]] Pools read_states(const std::vector<Home>& homes) const;
+  /// For each of the homes that were read, in turn.
+  States take_states(Pools& pools, const Home& home) const;
+  [[nodiscard]] Reading read_tokens(const std::string& name,
+                                    const std::vector<RowTrace>& traces) const;
 
   Trial& trial_;
   const Spec& spec_;

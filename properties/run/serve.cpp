@@ -10,6 +10,7 @@
 #include "properties/case/trial.h"
 #include "properties/errors.h"
 #include "properties/memory/buffer.h"
+#include "properties/memory/driver_turn.h"
 #include "properties/run/messages.h"
 #include "properties/run/process.h"
 
@@ -121,8 +122,8 @@ void serve(const fs::path& library, const fs::path& probed) {
   // Every play of a case takes and frees megabytes. Fresh pages each time would cost more than the
   // play.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  mallopt(M_TOP_PAD, 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, experiment(8) ? 64 << 20 : 256 << 20);
+  mallopt(M_TOP_PAD, experiment(8) ? 16 << 20 : 64 << 20);
   std::vector<std::future<void>> others;
   for (int lane = 1; lane < std::ssize(parent.channels); ++lane) {
     others.push_back(

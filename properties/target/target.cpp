@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "properties/errors.h"
+#include "properties/memory/driver_turn.h"
 
 namespace samebits::harness {
 namespace {
@@ -83,6 +84,7 @@ Report Target::call(decltype(SamebitsTarget::run) function, Arguments arguments,
                                  options.data(),           options.size(),           stream,
                                  arguments.workspace.data, arguments.workspace.bytes};
   SamebitsReport report{};
+  const DriverTurn turn(space_->is_cuda() && (function == table_->run || experiment(16)));
   const int code = function(&raw_call, &report);
   return to_report(code, report);
 }
