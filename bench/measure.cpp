@@ -67,7 +67,8 @@ class ColdTimer {
   Device device_;
 };
 
-void time_case(Trial& trial, const Case& subject, Measurement& result) {
+/// The microseconds of a call, and of its floor.
+std::pair<double, double> time_case(Trial& trial, const Case& subject) {
   const ColdTimer timer(trial.space());
   std::vector<std::unique_ptr<Workload>> inputs;
   inputs.push_back(subject.workload(trial, 0));
@@ -81,32 +82,35 @@ void time_case(Trial& trial, const Case& subject, Measurement& result) {
     inputs.push_back(subject.workload(trial, static_cast<int>(inputs.size())));
   }
   const Allocation scratch = trial.space().allocate(pitch * inputs.size());
-  const auto time_of = [&](const auto& call) {
-    call(inputs.size() - 1);  // A kernel's first launch loads its code, which a capture may not do.
+  const auto time_of = [&](const auto& start) {
+    start(inputs.size() -
+          1);  // A kernel's first launch loads its code, which a capture may not do.
     trial.wait();
     const Graph graph = trial.capture([&] {
-      for (size_t turn = 0; turn < calls; ++turn) call(turn % inputs.size());
+      for (size_t turn = 0; turn < calls; ++turn) start(turn % inputs.size());
     });
     return timer.time(graph, calls);
   };
-  result.microseconds = time_of([&](size_t input) { inputs[input]->enqueue(); });
-  result.floor_microseconds =
+  const double call = time_of([&](size_t input) { inputs[input]->enqueue(); });
+  const double floor =
       time_of([&](size_t input) { timer.move(scratch.get() + input * pitch, traffic); });
   // This one is the case itself, and only the timed graph has written its output.
   inputs.front()->verify();
+  return {call, floor};
 }
 
 }  // namespace
 
-Measurement measure(const Target& target, const Case& subject, const std::string& name) {
-  Measurement result = {subject.header().op, name};
+Verdict measure(const Target& target, const Case& subject) {
+  std::pair<double, double> times;
   Trial trial(target, {Property::kAccuracy});
   trial.check(Property::kAccuracy, [&] {
-    time_case(trial, subject, result);
+    times = time_case(trial, subject);
     return true;
   });
-  result.verdict = std::move(trial).verdict();
-  return result;
+  Verdict verdict = std::move(trial).verdict();
+  std::tie(verdict.microseconds, verdict.floor_microseconds) = times;
+  return verdict;
 }
 
 }  // namespace samebits::bench

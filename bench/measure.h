@@ -11,9 +11,6 @@ namespace samebits::bench {
 struct Measurement {
   std::string op;
   std::string name;
-
-  double microseconds = 0;
-  double floor_microseconds = 0;
   harness::Verdict verdict = {};  ///< On the timed calls' output.
 
   /// A wrong answer has no time.
@@ -25,7 +22,6 @@ struct Measurement {
 
 /// Times a case's first step on cold inputs, and the floor beside it. The method is in
 /// docs/performance.md.
-Measurement measure(const harness::Target& target, const harness::Case& subject,
-                    const std::string& name);
+harness::Verdict measure(const harness::Target& target, const harness::Case& subject);
 
 }  // namespace samebits::bench

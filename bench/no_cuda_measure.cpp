@@ -4,8 +4,7 @@
 
 namespace samebits::bench {
 
-Measurement measure(const harness::Target& /*target*/, const harness::Case& /*subject*/,
-                    const std::string& /*name*/) {
+harness::Verdict measure(const harness::Target& /*target*/, const harness::Case& /*subject*/) {
   throw harness::EnvironmentError("timing needs a build with the CUDA toolkit");
 }
 

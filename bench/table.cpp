@@ -67,8 +67,8 @@ std::string Table::add(const Measurement& measurement) {
     peers = fmt::format("{:>9}{:>8}{:>9}", shown(baseline->fastest), shown(baseline->exact),
                         shown(baseline->invariant));
   }
-  return fmt::format("{}{:>8.1f}{:>8.1f}{}  {}\n", label, measurement.microseconds,
-                     measurement.floor_microseconds, peers, measurement.kernel());
+  return fmt::format("{}{:>8.1f}{:>8.1f}{}  {}\n", label, measurement.verdict.microseconds,
+                     measurement.verdict.floor_microseconds, peers, measurement.kernel());
 }
 
 std::pair<double, int> Table::speed_up(double Baseline::* column) const {
@@ -77,7 +77,7 @@ std::pair<double, int> Table::speed_up(double Baseline::* column) const {
   for (const Measurement& measurement : measurements_) {
     const Baseline* baseline = baseline_of(measurement);
     if (baseline == nullptr || baseline->exact == 0 || !measurement.is_timed()) continue;
-    log_sum += std::log(baseline->*column / measurement.microseconds);
+    log_sum += std::log(baseline->*column / measurement.verdict.microseconds);
     ++points;
   }
   return {std::exp(log_sum / points), points};
@@ -102,8 +102,8 @@ std::string Table::json() const {
     timings.push_back({{"operator", measurement.op},
                        {"name", measurement.name},
                        {"kernel", measurement.kernel()},
-                       {"us", rounded(measurement.microseconds)},
-                       {"floor_us", rounded(measurement.floor_microseconds)}});
+                       {"us", rounded(measurement.verdict.microseconds)},
+                       {"floor_us", rounded(measurement.verdict.floor_microseconds)}});
   }
   return harness::one_line(timings);
 }

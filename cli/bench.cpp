@@ -34,9 +34,10 @@ Exit bench(const Options& options) {
       options.files.empty() ? standard_jobs(options.ops) : load_jobs(options.files, options.ops);
   clear_reports(options);
   const std::string name = options.target == "auto" ? "cuda" : options.target;
-  // Loaded into this process: with no supervisor between calls, nothing disturbs the timing.
-  const Target target(library_of(name));
-  if (!target.space().is_cuda())
+  WorkerOptions timing = worker_options(options, name);
+  timing.is_timed = true;
+  Worker target(timing);
+  if (target.contract().device != DeviceKind::kCuda)
     throw InputError("--target is {}, which is not on a GPU; bench times GPU targets", name);
 
   bench::Table table(name, target.contract().description,
@@ -48,14 +49,18 @@ Exit bench(const Options& options) {
   for (const Job& job : jobs) {
     if (options.seconds && pass.seconds >= *options.seconds) break;
     if (pass.contract.find(job.subject->header().op) == nullptr) continue;
-    const auto result = bench::measure(
-        target, *job.subject, job.file.empty() ? job.subject->header().note : job.file.string());
+    const Header& header = job.subject->header();
+    // The standard shapes take the target's form of the gates and its other options.
+    const CasePtr subject = job.file.empty() ? job.subject->in_form_of(pass.contract) : job.subject;
+    const bench::Measurement result = {header.op,
+                                       job.file.empty() ? header.note : job.file.string(),
+                                       target.check(*subject, {Property::kAccuracy})};
     fmt::print("{}", table.add(result));
     std::fflush(stdout);
     pass.count(job, result.verdict);
     pass.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (const Failure* failure = result.verdict.failure()) {
-      pass.findings.push_back(save_finding(*job.subject, *failure, options.out));
+      pass.findings.push_back(save_finding(*subject, *failure, options.out));
       pass.cut_short = "a kernel that fails is not worth timing";
       break;
     }

@@ -144,7 +144,7 @@ Exit check(const Options& options) {
   Run run = {{run_suite(options, target, jobs, false)}, true};
   if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {
     // The shipped build was judged. The probed one shows what those same cases cover.
-    OpenTarget probed = {kProbedTarget, Worker({library_of(kProbedTarget), options.timeout})};
+    OpenTarget probed = {kProbedTarget, Worker(worker_options(options, kProbedTarget))};
     const JobSource same_jobs = [&](size_t index) {
       std::optional<Job> job = index < run.passes.front().jobs ? jobs(index) : std::nullopt;
       if (job && options.properties.empty()) job = for_coverage(*job);
@@ -159,6 +159,13 @@ Exit check(const Options& options) {
 
 Exit replay(const Options& options) {
   const std::vector<Job> jobs = given_jobs(options);
+  for (const Job& job : jobs) {
+    // One that does not was refused when it was loaded.
+    if (job.subject->names_files())
+      fmt::print("{}: the call obeys the contract of {}\n", job.file.string(),
+                 job.subject->header().op);
+  }
+  std::fflush(stdout);
   clear_reports(options);
   OpenTarget target = open_target(options);
   return conclude(options,

@@ -13,6 +13,7 @@ Exit replay(const Options& options);
 Exit minimize(const Options& options);
 Exit fuzz(const Options& options);
 Exit report(const Options& options);
+Exit export_findings(const Options& options);
 Exit bench(const Options& options);
 Exit info(const Options& options);
 

@@ -79,9 +79,12 @@ Plan plan_of(const Options& options, const std::vector<Known>& known) {
                            target.name);
   }
   seeds = fitted_to(contract, std::move(seeds), "from the seeds");
-  if (!options.seeds)
+  if (!options.seeds) {
+    const std::vector<Job> first = first_jobs(contract, options.ops);
+    seeds.insert(seeds.begin(), first.begin(), first.end());
     std::ranges::move(edge_jobs(contract, options.ops, options.seed.value_or(1)),
                       std::back_inserter(seeds));
+  }
   return {.target = target.name,
           .contract = contract,
           .crews = crews_of(options, target.worker),

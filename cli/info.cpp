@@ -45,7 +45,7 @@ Exit info(const Options& options) {
   for (const std::string& name :
        is_auto ? std::vector<std::string>{"cuda", "emulator"} : std::vector{options.target}) {
     try {
-      const Contract contract = Worker({library_of(name), options.timeout}).contract();
+      const Contract contract = Worker(worker_options(options, name)).contract();
       print_contract(name, contract, options);
       contracts[name] = Json::parse(to_json(contract));
     } catch (const EnvironmentError& error) {

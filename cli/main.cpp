@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/measure.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "fuzz/guide.h"
@@ -15,7 +16,8 @@ namespace {
 
 Exit run(const std::vector<std::string>& arguments) {
   if (arguments.size() == 4 && arguments[1] == "worker") {
-    harness::serve(arguments[2], arguments[3]);
+    harness::serve([&](int lane, int lanes) { return harness::Target(arguments[2], lane, lanes); },
+                   arguments[3], samebits::bench::measure);
     return Exit::kPassed;
   }
   if (arguments.size() == 5 && arguments[1] == "guide") {
@@ -25,13 +27,8 @@ Exit run(const std::vector<std::string>& arguments) {
   if (!options) return Exit::kPassed;
   const std::map<std::string, Exit (*)(const Options&)> commands = {
       {"check", check},   {"replay", replay}, {"minimize", minimize}, {"fuzz", fuzz},
-      {"report", report}, {"bench", bench},   {"info", info}};
+      {"report", report}, {"bench", bench},   {"info", info},         {"export", export_findings}};
   return commands.at(options->command)(*options);
-}
-
-int fail(const std::exception& error, Exit code) {
-  std::cerr << "samebits: " << error.what() << "\n";
-  return static_cast<int>(code);
 }
 
 }  // namespace
@@ -41,9 +38,9 @@ int main(int argc, char** argv) {
   using namespace samebits::cli;
   try {
     return static_cast<int>(run({argv, argv + argc}));
-  } catch (const samebits::harness::InputError& error) {
-    return fail(error, Exit::kBadInput);
   } catch (const std::exception& error) {
-    return fail(error, Exit::kBadEnvironment);
+    std::cerr << "samebits: " << error.what() << "\n";
+    const bool is_input = dynamic_cast<const samebits::harness::InputError*>(&error) != nullptr;
+    return static_cast<int>(is_input ? Exit::kBadInput : Exit::kBadEnvironment);
   }
 }

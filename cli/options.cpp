@@ -11,6 +11,7 @@
 #include "fuzz/record.h"
 #include "properties/case/case.h"
 #include "properties/errors.h"
+#include "properties/run/worker_process.h"
 
 namespace samebits::cli {
 namespace {
@@ -33,6 +34,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"report", "[DIR]", "Merge the shards of a campaign into one HTML page"},
     {"replay", "CASE...", "Check saved cases, given as files or folders, exactly as they are"},
     {"minimize", "CASE...", "Shrink saved cases that fail, and save the results under --out"},
+    {"export", "CASE...", "Turn findings into scripts that reproduce them without samebits"},
     {"bench", "[CASE...]", "Time the standard shapes, or the first step of each case, on a GPU"},
     {"info", "", "Show the build, the targets and what they promise"},
 });
@@ -62,31 +64,43 @@ struct Option {
 };
 
 std::vector<Option> all_options() {
-  constexpr std::string_view kRunners = "check fuzz replay minimize";
+  constexpr std::string_view kRunners = "check fuzz replay minimize export";
   return {
       {"target", "TARGET", "report", "no effect: all targets in the folder are merged"},
       {"target", "TARGET", "",
-       "auto (the default: cuda if there is a GPU, else emulator), cuda, emulator or FILE.so"},
-      {"op", "NAME,...", "check fuzz replay minimize bench info",
+       "auto (the default: cuda if there is a GPU, else emulator), cuda, emulator, FILE.so or "
+       "FILE.py"},
+      {"against", "TARGET", "report", "for the replay commands, if the campaign had it"},
+      {"against", "TARGET", kRunners, "another target, whose results must have the same bits"},
+      {"model", "FILE", "check fuzz info",
+       "a Hugging Face config.json, whose operators and sizes to use"},
+      {"tp", "N", "check fuzz info", "the model's tensor-parallel size (1)"},
+      {"op", "NAME,...", "check fuzz replay minimize export bench info",
        fmt::format("only these operators: {}", fmt::join(harness::operator_names(), ", "))},
       {"property", "NAME,...", "bench", "no effect: bench checks accuracy"},
       {"property", "NAME,...", kRunners,
        fmt::format("only these properties: {}", fmt::join(names_of(Property{}), ", "))},
       {"seed", "N", "check", "for generated cases (1)"},
       {"seed", "N", "fuzz", "for new cases (a random one, which the shard keeps)"},
-      {"seed", "N", "replay minimize bench", "no effect: a case holds its own seeds"},
+      {"seed", "N", "replay minimize export bench", "no effect: a case holds its own seeds"},
       {"time", "SECONDS", "minimize", "the most to spend on each case (300)"},
       {"time", "SECONDS", "fuzz",
        "the shard's budget; a run that was cut off gets what is left of it"},
       {"time", "SECONDS", "check replay bench", "start no case after this long"},
       {"out", "DIR", "fuzz report", "the campaign's folder (campaign)"},
+      {"time", "SECONDS", "export", "no effect"},
+      {"out", "DIR", "export", "where each finding gets a folder (exports)"},
       {"out", "DIR", "replay", "no effect: replay saves nothing"},
       {"out", "DIR", "check minimize bench", "where findings are saved (findings)"},
       {"timeout", "SECONDS", kRunners,
        fmt::format("a call that takes longer is a hang ({})", kDefaultTimeout)},
+      {"compile-timeout", "SECONDS", kRunners,
+       fmt::format("the same for the host's part of a call, if the target compiles ({})",
+                   harness::kDefaultCompileTimeout)},
       {"jobs", "N", "fuzz",
        "cases at once (one for each processor, or for each GPU if the target cannot share one)"},
-      {"jobs", "N", kRunners, "workers (one for a GPU, else one for each processor)"},
+      {"jobs", "N", "check replay minimize",
+       "workers (one for a GPU, else one for each processor)"},
       {"cases", "N", "check",
        fmt::format("cases to generate for each operator ({}; with --time, no limit)",
                    kDefaultCases)},
@@ -106,7 +120,7 @@ std::vector<Option> all_options() {
       {"known", "FILE", "check fuzz replay report",
        "findings that fail the run only once they are fixed"},
       {"html", "FILE", "report", "write the page here (report.html in the campaign's folder)"},
-      {"junit", "FILE", "check fuzz report replay minimize bench", "write JUnit XML"},
+      {"junit", "FILE", "check fuzz report replay minimize export bench", "write JUnit XML"},
       {"json", "FILE", "", "write the results as JSON"},
       {"help,h", nullptr, "", "show this"},
   };
@@ -184,10 +198,20 @@ void read_campaign_values(const po::variables_map& given, Options& options) {
   }
 }
 
-void read_values(const po::variables_map& given, Options& options) {
+void read_target_values(const po::variables_map& given, Options& options) {
   options.target = text_in(given, "target", options.target);
+  options.against = text_in(given, "against", "");
+  options.model = text_in(given, "model", "");
+  options.ranks = static_cast<int>(number_in<int64_t>(given, "tp", 1, 512).value_or(1));
+  if (given.contains("tp") && options.model.empty()) throw InputError("--tp needs --model");
+  options.compile_timeout = number_in(given, "compile-timeout", 0.01, 1e6);
+}
+
+void read_values(const po::variables_map& given, Options& options) {
   const bool is_campaign = options.command == "fuzz" || options.command == "report";
   options.out = text_in(given, "out", is_campaign ? "campaign" : "findings");
+  if (options.command == "export") options.out = text_in(given, "out", "exports");
+  read_target_values(given, options);
   options.known = text_in(given, "known", "");
   options.cover = given.contains("cover");
   read_campaign_values(given, options);
@@ -225,11 +249,13 @@ std::optional<Options> parse_command(const Command& command, const Names& argume
     return std::nullopt;
   }
   Options options;
-  options.program = arguments[0];
+  options.arguments = arguments;
   options.command = command.name;
   read_values(given, options);
   const Names files = po::collect_unrecognized(parsed.options, po::include_positional);
   options.files.assign(files.begin(), files.end());
+  if (contains(options.properties, Property::kAgainst) && options.against.empty())
+    throw InputError("--property against needs --against");
   if (command.operands.empty() && !files.empty()) {
     throw InputError("{} takes no files, but got {:?}; `samebits replay` checks saved cases",
                      command.name, files[0]);

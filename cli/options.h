@@ -15,10 +15,14 @@ inline constexpr int kDefaultCases = 50;
 inline constexpr int kDefaultDiskMegabytes = 256;
 
 struct Options {
-  std::string program;  ///< As it was typed.
+  std::vector<std::string> arguments;  ///< As they were typed, with the program first.
   std::string command;
   std::vector<std::filesystem::path> files;
   std::string target = "auto";
+  std::string against;
+  std::filesystem::path model;
+  int ranks = 1;
+  std::optional<double> compile_timeout;
   std::vector<std::string> ops;
   std::vector<harness::Property> properties;
   std::optional<uint32_t> seed;

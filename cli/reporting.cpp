@@ -25,10 +25,13 @@ std::string shell_word(const std::string& text) {
 
 std::string replay_command(const Options& options, const std::string& target,
                            const fs::path& file) {
-  return fmt::format(
-      "{} replay --target {}{} {}", shell_word(options.program), shell_word(target),
-      options.timeout == kDefaultTimeout ? "" : fmt::format(" --timeout {}", options.timeout),
-      shell_word(file.string()));
+  std::string command =
+      fmt::format("{} replay --target {}", shell_word(options.arguments.at(0)), shell_word(target));
+  if (!options.against.empty()) command += " --against " + shell_word(options.against);
+  if (options.timeout != kDefaultTimeout) command += fmt::format(" --timeout {}", options.timeout);
+  if (options.compile_timeout)
+    command += fmt::format(" --compile-timeout {}", *options.compile_timeout);
+  return command + " " + shell_word(file.string());
 }
 
 }  // namespace

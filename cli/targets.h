@@ -14,6 +14,8 @@ std::filesystem::path library_of(const std::string& target);
 /// The shipped kernels, built with probes.
 inline constexpr const char* kProbedTarget = "cuda-probed";
 
+harness::WorkerOptions worker_options(const Options& options, const std::string& target);
+
 struct OpenTarget {
   std::string name;  ///< What `--target` takes to get this target again.
   harness::Worker worker;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "properties/case/breeding.h"
 #include "properties/case/draw.h"
 
 namespace samebits::fuzz {
@@ -26,7 +27,7 @@ Breeder::Breeder(const Contract& contract, const std::vector<std::string>& ops)
     if (contract.find(op) == nullptr) continue;
     ops_.push_back(op);
     for (Size* size : {&small_, &full_})
-      size->generators.push_back(family_of(op).generator(size->contract, op));
+      size->generators.push_back(breeding_of(op).generator(size->contract, op));
   }
 }
 
@@ -49,7 +50,7 @@ CasePtr Breeder::child_of(const Case& parent, const Case* mate, rc::Random rando
     contract.budget.work = std::min(contract.budget.work, 2 * work);
     const std::string unchanged = plain->json();
     for (int tries = 0; tries < kTries; ++tries) {
-      CasePtr child = mate != nullptr ? plain->crossed(*mate, contract) : plain->mutated(contract);
+      CasePtr child = breeding_of(plain->header().op).child_of(*plain, mate, contract);
       if (child && child->json() != unchanged) return child;
     }
     return nullptr;

@@ -13,7 +13,7 @@ void describe(Fields& fields, Lesson& lesson) {
 
 Guide::Guide(const Contract& contract, uint32_t seed, const std::filesystem::path& scratch,
              const std::filesystem::path& corpus)
-    : process_({"guide", std::to_string(seed), scratch, corpus}, 1) {
+    : process_({this_program(), "guide", std::to_string(seed), scratch, corpus}, 1) {
   process_.channel().send(to_json(contract));
 }
 

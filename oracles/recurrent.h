@@ -31,7 +31,8 @@ struct Layer {
   Rule rule = Rule::kNone;
   bool l2_norm = true;
   bool double_beta = false;
-  float scale = 0;  ///< 0 for 1 / sqrt(key_dim).
+  bool takes_decays = false;  ///< A prepared gate is the decay, and not its log. For the reference.
+  float scale = 0;            ///< 0 for 1 / sqrt(key_dim).
   bool softplus = true;
   float dt_min = -std::numeric_limits<float>::infinity();
   float dt_max = std::numeric_limits<float>::infinity();
@@ -90,6 +91,9 @@ struct Roundings {
   Kind kind = Kind::kNone;
   DType working = DType::kF32;  ///< The type of a kernel's intermediate values.
   uint32_t seed = 0;
+  DType gates = DType::kF32;
+  /// If not 0, decays come from differences of running sums of their logs over this many tokens.
+  size_t chunk = 0;
 };
 
 Outcome<double> reference(const Layer& layer, const Row& row, const Roundings& roundings = {},

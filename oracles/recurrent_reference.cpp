@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 #include <span>
+#include <utility>
 
 #include "oracles/layer.h"
 
@@ -69,7 +70,8 @@ class Rounder {
 
   /// An operand of a product.
   double operand(double value) { return to(roundings_.working, value); }
-  /// A sum or a gate, which is fp32 in any kernel.
+  double gate(double value) { return to(roundings_.gates, value); }
+  /// A sum, which is fp32 in any kernel.
   double operator()(double value) { return to(DType::kF32, value); }
 
  private:
@@ -140,32 +142,48 @@ struct Stages {
   /// The log of the decay, and GDN's beta or Mamba2's step.
   std::pair<double, double> gates_of(size_t token, size_t head, Rounder& round) const {
     const double a = row.a[token * layer.heads + head];
-    const double biased = round(a + (layer.dt_bias.empty() ? 0 : layer.dt_bias[head]));
+    const double biased = round.gate(a + (layer.dt_bias.empty() ? 0 : layer.dt_bias[head]));
     if (layer.rule == Rule::kMamba2) {
-      const double step = std::clamp<double>(layer.softplus ? softplus(biased) : biased,
+      const double step = std::clamp<double>(round.gate(layer.softplus ? softplus(biased) : biased),
                                              layer.dt_min, layer.dt_max);
       return {step * layer.rate[head], step};
     }
     const double b = round(row.b[token * layer.heads + head]);
     const double most = layer.double_beta ? 2 : 1;
-    if (layer.rate.empty()) return {a, most * b};
-    return {-std::exp(double{layer.rate[head]}) * softplus(biased), most * sigmoid(b)};
+    if (layer.rate.empty()) return {layer.takes_decays ? a : round.gate(a), round.gate(most * b)};
+    return {round.gate(-std::exp(double{layer.rate[head]}) * softplus(biased)),
+            round.gate(most * sigmoid(b))};
+  }
+
+  /// The running sum of a chunk's log decays, and what a kernel holds of it.
+  struct Sums {
+    double exact = 0;
+    double held = 0;
+  };
+
+  double decay_of(double gate, size_t token, Sums& sums, Rounder& round) const {
+    if (layer.takes_decays) return round.gate(gate);
+    if (roundings.chunk == 0) return round(std::exp(round(gate)));
+    if (token % roundings.chunk == 0) sums = {};
+    sums.exact += gate;
+    const double before = std::exchange(sums.held, round(sums.exact));
+    return round(std::exp(sums.held - before));
   }
 
   void step(size_t token, size_t head, const ScanInputs<double>& inputs, Doubles& state,
-            Doubles& out, Rounder& round) const {
+            Doubles& out, Sums& sums, Rounder& round) const {
     const double scale =
         layer.scale != 0 ? layer.scale : 1 / std::sqrt(static_cast<double>(layer.key_dim));
     const Doubles key = vector_of(inputs.key, token, head, 1, round);
     const Doubles query = vector_of(inputs.query, token, head, scale, round);
     const auto [log_decay, gain] = gates_of(token, head, round);
-    const double decay = round(std::exp(round(log_decay)));
+    const double decay = decay_of(log_decay, token, sums, round);
     for (size_t line = 0; line < layer.value_dim; ++line) {
       const size_t at = (token * layer.heads + head) * layer.value_dim + line;
       const std::span s(&state[line * layer.key_dim], layer.key_dim);
       for (double& element : s) element *= decay;
       const double prediction = layer.rule == Rule::kGdn ? round.operand(dot(s, key)) : 0;
-      const double u = round.operand(round(gain) * (inputs.value[at] - prediction));
+      const double u = round.operand(gain * (inputs.value[at] - prediction));
       for (size_t column = 0; column < s.size(); ++column) s[column] += u * key[column];
       round.all(s);
       double result = round(dot(s, query));
@@ -179,8 +197,9 @@ struct Stages {
     Rounder round(roundings, 3 * head + 2, is_extreme);
     const auto stored = [&](double value) { return round.to(layer.state_dtype, value); };
     Doubles state = initial_state<double>(layer, row, head);
+    Sums sums;
     for (size_t seen = 0; seen <= row.tokens; ++seen) {
-      if (seen > 0) step(seen - 1, head, inputs, state, outcome.out, round);
+      if (seen > 0) step(seen - 1, head, inputs, state, outcome.out, sums, round);
       for (size_t cut = 0; cut < row.cuts.size(); ++cut) {
         if (row.cuts[cut] == seen)
           std::ranges::transform(state, &outcome.states[cut][head * state.size()], stored);

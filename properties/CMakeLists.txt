@@ -8,20 +8,22 @@ set(thrust_sources memory/buffer.cu memory/elements.cu recurrent/values.cu topk/
 add_library(samebits_properties STATIC
   ${thrust_sources}
   parallel.cpp
-  case/case.cpp case/families.cpp case/frame.cpp case/picture.cpp case/refusals.cpp case/trial.cpp case/verdict.cpp
+  case/breeding.cpp case/case.cpp case/counterpart.cpp case/families.cpp case/frame.cpp case/live_call.cpp case/model.cpp
+  case/picture.cpp case/refusals.cpp case/transcript.cpp case/trial.cpp case/verdict.cpp
   format/files.cpp format/safetensors.cpp
   memory/driver_turn.cpp memory/host_space.cpp memory/space.cpp memory/view.cpp
-  recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
+    recurrent/adapt.cpp recurrent/breeding.cpp recurrent/features.cpp recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
   recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
   recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp
   recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/mutate.cpp recurrent/operands.cpp
+    recurrent/mistakes.cpp recurrent/recording.cpp recurrent/saved_call.cpp recurrent/saved_rows.cpp
   recurrent/questions.cpp recurrent/schedule.cpp recurrent/shrink.cpp recurrent/spec.cpp
   recurrent/spec_json.cpp recurrent/storage.cpp recurrent/subject.cpp
   run/board.cpp run/boundary.cpp run/channel.cpp run/finding.cpp run/jobs.cpp run/known.cpp
   run/minimize.cpp run/pass.cpp run/process.cpp run/report_json.cpp
   run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp run/worker_process.cpp
   target/target.cpp
-  topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
+    topk/adapt.cpp topk/breeding.cpp topk/features.cpp topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
   topk/check_batching.cpp topk/check_engines.cpp topk/check_history.cpp topk/check_memory.cpp
   topk/check_refusals.cpp topk/family.cpp topk/generate.cpp topk/generate_scores.cpp
   topk/mutate.cpp topk/recording.cpp topk/shrink.cpp topk/spec.cpp topk/spec_json.cpp topk/subject.cpp)
@@ -39,7 +41,7 @@ endif()
 if(SAMEBITS_INSTRUMENT STREQUAL "address")
   # The readers, which tests/fuzz/readers.cpp fuzzes.
   set_source_files_properties(case/case.cpp format/fields.cpp format/json.cpp format/safetensors.cpp
-    recurrent/spec.cpp recurrent/spec_json.cpp topk/recording.cpp topk/spec.cpp topk/spec_json.cpp
+        recurrent/recording.cpp recurrent/spec.cpp recurrent/spec_json.cpp topk/recording.cpp topk/spec.cpp topk/spec_json.cpp
     PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endif()
 

@@ -23,12 +23,14 @@ enum class Property : uint8_t {
   kGraph,
   kRoute,
   kReject,
+  kAgainst,  ///< No target promises it: `--against` asks for it.
+
 };
 
 constexpr auto names_of(Property /*tag*/) {
   return std::to_array<std::string_view>({"live", "oracle", "accuracy", "frame", "poison", "repeat",
                                           "layout", "alone", "split", "verify", "hint", "graph",
-                                          "route", "reject"});
+                                          "route", "reject", "against"});
 }
 
 }  // namespace samebits::harness

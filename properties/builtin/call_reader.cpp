@@ -6,10 +6,6 @@
 namespace samebits::harness::builtin {
 namespace {
 
-bool operator==(DLDataType a, DLDataType b) {
-  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
-}
-
 InputError wrong_type(std::string_view name, DLDataType type, std::string_view allowed) {
   return InputError("{}.dtype is DLPack code {} with {} bits; allowed: {}", name, type.code,
                     type.bits, allowed);

@@ -58,7 +58,7 @@ std::string make_contract() {
     const RawJson takes = {adapter.takes(devices)};
     for (const std::string& op : adapter.operators) {
       contract.operators.push_back(
-          {op, all_of<Property>(), takes, probes_of(adapter, op, devices)});
+          {op, promisable_properties(), takes, probes_of(adapter, op, devices)});
     }
   }
   // Searching the plans for their edges is no coverage.

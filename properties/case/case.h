@@ -12,14 +12,12 @@
 #include "properties/property.h"
 #include "properties/target/contract.h"
 
-namespace rc {
-template <typename T>
-class Gen;
-}
-
 namespace samebits::harness {
 
+class LiveCall;
+class ModelConfig;
 class Trial;
+
 class Case;
 using CasePtr = std::shared_ptr<const Case>;
 
@@ -83,19 +81,19 @@ class Case {
   [[nodiscard]] virtual bool names_files() const = 0;
 
   [[nodiscard]] virtual int64_t work(const Budget& budget) const = 0;
-  /// The same kind of inputs at a smaller size, or null if the case fits or cannot be cut down.
+  /// The same kind of inputs at a size and in a form that the target takes, or null if the case
+  /// fits or cannot be made to.
   [[nodiscard]] virtual CasePtr scaled_to(const Contract& contract) const = 0;
+  /// The same sizes, with the options that the target always gets.
+  [[nodiscard]] virtual CasePtr in_form_of(const Contract& contract) const = 0;
   /// Valid cases that are each simpler in one way, the boldest first.
   [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;
 
+  /// The sizes and options that a target may compile a kernel for.
+  [[nodiscard]] virtual std::string compiled_form() const = 0;
+
   /// What sets it apart from others, in coarse terms, for a fuzzer to collect.
   [[nodiscard]] virtual std::vector<std::string> features() const = 0;
-  // These two draw as `draw.h` does. They give null if the result is not a case within the
-  // contract and its budget.
-  /// With some part drawn again.
-  [[nodiscard]] virtual CasePtr mutated(const Contract& contract) const = 0;
-  /// With some part of another case.
-  [[nodiscard]] virtual CasePtr crossed(const Case& other, const Contract& contract) const = 0;
 
   /// Throws Unsupported if the case is outside the target's contract.
   virtual void check(Trial& trial) const = 0;
@@ -109,12 +107,16 @@ struct Family {
   /// `folder` is what the case's file names are relative to.
   CasePtr (*parse)(std::string_view json, const std::string& source,
                    const std::filesystem::path& folder);
-  rc::Gen<CasePtr> (*generator)(const Contract& contract, const std::string& op);
-  /// Cases on both sides of each size at which the target's plan changes, for some of `operators`.
-  std::vector<CasePtr> (*edge_cases)(const Contract& contract, const std::vector<std::string>& ops,
-                                     uint32_t seed);
   /// Named by their notes.
   std::vector<CasePtr> (*benchmarks)(const std::string& op);
+  /// The plainest calls, at which a mistake in an adapter shows.
+  std::vector<CasePtr> (*first_cases)(const Contract& contract, const std::string& op);
+  /// The operator's `takes` for `focused`, or nothing if the model has no use for it.
+  std::string (*focus)(const Contract& contract, const std::string& op, const ModelConfig* model);
+  /// What calls to our own kernels may hold, and calls to this target never do.
+  std::vector<std::string> (*left_out)(const Contract& contract, const std::string& op);
+  /// Writes the case, and its tensors beside it.
+  void (*save_call)(LiveCall& call, const std::filesystem::path& path);
 };
 
 const std::vector<Family>& families();

@@ -1,4 +1,4 @@
-// The one place that lists operator families.
+// Lists the operator families, as breeding.cpp does.
 #include "properties/case/case.h"
 #include "properties/errors.h"
 #include "properties/recurrent/family.h"

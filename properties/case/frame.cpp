@@ -22,7 +22,10 @@ void expect_unchanged(const Trial& trial, const std::map<std::string, Buffer>& b
         {.kind = fmt::format("a byte that the call does not own changed in or near {}", name),
          .element = fmt::format("byte {} from the first element of {}", change->offset, name),
          .expected = fmt::format("{:#04x}", change->before),
-         .actual = fmt::format("{:#04x}", change->after)});
+         .actual = fmt::format("{:#04x}", change->after),
+         .evidence = {
+             Evidence::Kind::kUnchanged,
+             {trial.origin_of(static_cast<std::byte*>(buffer.matrix().data) + change->offset)}}});
   }
 }
 

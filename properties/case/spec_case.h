@@ -25,6 +25,7 @@ class SpecCase final : public Case {
     return cases;
   }
 
+  [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Header& header() const override { return spec_.header; }
 
   [[nodiscard]] CasePtr with_header(Header header) const override {
@@ -39,30 +40,25 @@ class SpecCase final : public Case {
   [[nodiscard]] int64_t work(const Budget& budget) const override { return spec_.work(budget); }
 
   [[nodiscard]] CasePtr scaled_to(const Contract& contract) const override {
-    const auto scaled = scale_down(spec_, contract);
-    return scaled ? of(*scaled) : nullptr;
+    if (contract.find(spec_.header.op) == nullptr) return nullptr;
+    const auto adapted = spec_.names_files() ? std::nullopt : adapted_to(spec_, contract);
+    const auto scaled = scale_down(adapted.value_or(spec_), contract);
+    if (scaled) return of(*scaled);
+    return adapted ? of(*adapted) : nullptr;
+  }
+
+  [[nodiscard]] CasePtr in_form_of(const Contract& contract) const override {
+    return of(with_usual_options(spec_, contract));
   }
 
   [[nodiscard]] std::vector<CasePtr> simpler() const override {
     return of_all(simpler_specs(spec_));
   }
 
+  [[nodiscard]] std::string compiled_form() const override { return compiled_form_of(spec_); }
+
   [[nodiscard]] std::vector<std::string> features() const override {
     return coarse_features(spec_);
-  }
-
-  [[nodiscard]] CasePtr mutated(const Contract& contract) const override {
-    Spec spec = spec_;
-    mutate(spec, contract);
-    return if_within(std::move(spec), contract);
-  }
-
-  [[nodiscard]] CasePtr crossed(const Case& other, const Contract& contract) const override {
-    const auto* donor = dynamic_cast<const SpecCase*>(&other);
-    if (donor == nullptr) return nullptr;
-    Spec spec = spec_;
-    cross(spec, donor->spec_);
-    return if_within(std::move(spec), contract);
   }
 
   void check(Trial& trial) const override {
@@ -77,11 +73,6 @@ class SpecCase final : public Case {
   }
 
  private:
-  static CasePtr if_within(Spec spec, const Contract& contract) {
-    if (problem_with(spec) || spec.work(contract.budget) > contract.budget.work) return nullptr;
-    return is_taken(spec, contract) ? of(std::move(spec)) : nullptr;
-  }
-
   Spec spec_;
 };
 

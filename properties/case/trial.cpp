@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "properties/case/transcript.h"
 #include "properties/errors.h"
 
 namespace samebits::harness {
@@ -13,8 +14,17 @@ struct Violation {
 
 }  // namespace
 
-Trial::Trial(const Target& target, std::vector<Property> wanted, Watcher watcher)
-    : target_(target), wanted_(std::move(wanted)), watcher_(std::move(watcher)) {}
+Trial::Trial(const Target& target, std::vector<Property> wanted, Watcher watcher,
+             Counterpart counterpart, Transcript* transcript)
+    : target_(target),
+      wanted_(std::move(wanted)),
+      watcher_(std::move(watcher)),
+      counterpart_(std::move(counterpart)),
+      transcript_(transcript) {}
+
+Origin Trial::origin_of(const void* out) const {
+  return {transcript_ != nullptr ? transcript_->episode() - 1 : 0, out};
+}
 
 void Trial::check(Property property, const std::function<bool()>& body) {
   if (!contains(wanted_, property) || verdict_.failure() != nullptr) return;
@@ -31,6 +41,7 @@ void Trial::check(Property property, const std::function<bool()>& body) {
                                  .kernel = place_.kernel});
   } catch (const Unsupported& reason) {
     verdict_.skipped = reason.what();
+    if (contains(is_ready_, true)) wait();
   }
   for (Failure& failure : verdict_.failures) failure.met_in = property;
 }
@@ -42,41 +53,49 @@ void Trial::fail(Failure failure) const {
   throw Violation{std::move(failure)};
 }
 
+void Trial::tell(const Failure* place, bool is_in_call) const {
+  if (watcher_) watcher_(place, is_in_call);
+}
+
 void Trial::hand_over(int stream) {
   if (!is_ready_.at(stream)) space().finish_own_work(stream);
   is_ready_.at(stream) = true;
-  if (watcher_) watcher_(&place_);
+  tell(&place_, true);
 }
 
 void Trial::wait() {
+  tell(&place_, false);
   space().synchronize();
   is_ready_ = {};
-  if (watcher_) watcher_(nullptr);
+  tell(nullptr, false);
+  if (transcript_ != nullptr) transcript_->end_episode();
 }
 
 std::optional<Report> Trial::plan(const Arguments& arguments) {
-  if (watcher_) watcher_(&place_);
+  tell(&place_, true);
   auto planned = target_.plan(arguments);
-  if (watcher_) watcher_(nullptr);
+  tell(nullptr, false);
   if (planned) place_.kernel = planned->kernel;
   return planned;
 }
 
 Report Trial::attempt(const Arguments& arguments, int stream) {
   hand_over(stream);
+  if (transcript_ != nullptr) transcript_->add_call(arguments, stream);
   Report report = target_.run(arguments, space().stream(stream));
   if (!report.kernel.empty()) place_.kernel = report.kernel;
-  if (report.code != SAMEBITS_OK && report.code != SAMEBITS_REFUSED) {
-    throw DeviceFault("{}", report.message);
-  }
-  return report;
+  if (report.code == SAMEBITS_OK || report.code == SAMEBITS_REFUSED) return report;
+  if (report.code == SAMEBITS_NOT_IMPLEMENTED) throw Unsupported("{}", report.message);
+  if (report.code != SAMEBITS_THREW) throw DeviceFault("{}", report.message);
+  throw Violation{
+      {.kind = "the call raises an error", .detail = report.message, .step = place_.step}};
 }
 
 Report Trial::enqueue(const Arguments& arguments, int stream) {
   Report report = attempt(arguments, stream);
   if (report.code == SAMEBITS_REFUSED) {
     throw Violation{{.property = Property::kRoute,
-                     .kind = "a call within the contract was refused",
+                     .kind = kRefused,
                      .detail = report.message,
                      .step = place_.step}};
   }
@@ -90,9 +109,14 @@ Graph Trial::capture(const std::function<void()>& calls) {
   hand_over();
   Graph graph;
   try {
+    if (transcript_ != nullptr) transcript_->begin_capture();
     graph = target_.capture(space().stream(0), calls);
+    if (transcript_ != nullptr) transcript_->end_capture();
   } catch (const DeviceFault& fault) {
-    fail({.kind = "the call cannot be captured", .detail = fault.what()});
+    fail({.kind = kUncaptured, .detail = fault.what()});
+  } catch (const Violation& violation) {
+    if (violation.failure.property != Property::kLive) throw;
+    fail({.kind = kUncaptured, .detail = violation.failure.detail});
   }
   wait();
   return graph;
@@ -100,6 +124,7 @@ Graph Trial::capture(const std::function<void()>& calls) {
 
 void Trial::launch(const Graph& graph) {
   hand_over();
+  if (transcript_ != nullptr) transcript_->add_launch();
   graph.launch(space().stream(0));
 }
 

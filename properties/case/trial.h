@@ -6,20 +6,29 @@
 #include <string>
 #include <vector>
 
+#include "properties/case/counterpart.h"
 #include "properties/case/verdict.h"
 #include "properties/target/target.h"
 
 namespace samebits::harness {
 
+class Transcript;
+
 /// One case's run on one target. Properties reach the target only through it, so it knows what was
 /// going on when a call is refused, faults or never returns.
 class Trial {
  public:
-  /// Hears where the trial is when control passes to the target, and null when it is back.
-  using Watcher = std::function<void(const Failure* place)>;
+  /// Hears where the trial is when control passes to the target, and null when it is back. The
+  /// target is then either in a call, or has work on the device.
+  using Watcher = std::function<void(const Failure* place, bool is_in_call)>;
 
-  Trial(const Target& target, std::vector<Property> wanted, Watcher watcher = {});
+  Trial(const Target& target, std::vector<Property> wanted, Watcher watcher = {},
+        Counterpart counterpart = {}, Transcript* transcript = nullptr);
 
+  [[nodiscard]] const Counterpart& counterpart() const { return counterpart_; }
+  [[nodiscard]] Property property() const { return place_.property; }
+  /// Of the call with this output, among those that were last waited for.
+  [[nodiscard]] Origin origin_of(const void* out) const;
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] Space& space() const { return target_.space(); }
 
@@ -46,10 +55,13 @@ class Trial {
 
  private:
   void hand_over(int stream = 0);
+  void tell(const Failure* place, bool is_in_call) const;
 
   const Target& target_;
   std::vector<Property> wanted_;
   Watcher watcher_;
+  Counterpart counterpart_;
+  Transcript* transcript_;
   Failure place_;
   std::array<bool, Space::kStreams> is_ready_{};  ///< Whether the harness's own work precedes each.
   Verdict verdict_;

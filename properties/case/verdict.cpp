@@ -16,6 +16,7 @@ void describe(Fields& fields, Failure& failure) {
   fields.optional("kernel", failure.kernel);
   fields.optional("met_in", failure.met_in);
   fields.optional("picture", failure.picture);
+  fields.optional("suspect", failure.suspect);
 }
 
 void describe(Fields& fields, Verdict& verdict) {
@@ -25,6 +26,8 @@ void describe(Fields& fields, Verdict& verdict) {
   fields.optional("kernels", verdict.kernels);
   fields.optional("probes", verdict.probes);
   fields.optional("target_seconds", verdict.target_seconds);
+  fields.optional("microseconds", verdict.microseconds);
+  fields.optional("floor_microseconds", verdict.floor_microseconds);
 }
 
 }  // namespace samebits::harness

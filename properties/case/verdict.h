@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "properties/case/evidence.h"
 #include "properties/case/picture.h"
 #include "properties/property.h"
 
@@ -27,7 +28,13 @@ struct Failure {
   /// failure.
   Property met_in = Property::kLive;
   Picture picture = {};
+  std::string suspect = {};  ///< A mistake in the adapter that would explain it.
+  Evidence evidence = {};    ///< It stays in the worker.
 };
+
+// Kinds of failure that need no look at a result.
+inline constexpr const char* kRefused = "a call within the contract was refused";
+inline constexpr const char* kUncaptured = "the call cannot be captured";
 
 inline constexpr const char* kHarnessOverMemory = "the harness outgrew the memory cap";
 
@@ -38,12 +45,15 @@ struct Verdict {
   std::vector<std::string> kernels = {};
   std::vector<std::string> probes = {};
   double target_seconds = 0;  ///< For which the target had control.
+  double microseconds = 0;    ///< Of one call, and of its floor, if the case was timed.
+  double floor_microseconds = 0;
 
   /// Whether the worker's memory or its CUDA context can no longer be trusted, or it is gone.
   [[nodiscard]] bool spoils_the_process() const {
     return skipped == kHarnessOverMemory ||
            (failure() != nullptr &&
-            (failure()->property == Property::kLive || failure()->property == Property::kFrame));
+            (failure()->property == Property::kLive || failure()->property == Property::kFrame ||
+             failure()->kind == kUncaptured));
   }
 
   [[nodiscard]] const Failure* failure() const {

@@ -45,6 +45,11 @@ double element_bytes(const std::string& dtype) {
 
 }  // namespace
 
+DType StoredTensor::float_type() const {
+  const auto types = stored_float_types();
+  return static_cast<DType>(std::ranges::find(types, dtype) - types.begin());
+}
+
 std::vector<int64_t> StoredTensor::integers() const {
   const bool is_wide = dtype == "I64";
   std::vector<int64_t> values(bytes.size() / (is_wide ? 8 : 4));

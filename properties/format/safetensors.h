@@ -9,7 +9,15 @@
 #include <string>
 #include <vector>
 
+#include "samebits/types.h"
+
 namespace samebits::harness {
+
+/// In the order of DType.
+inline std::vector<std::string> stored_float_types() { return {"F32", "BF16", "F16"}; }
+inline std::string stored_name_of(DType dtype) {
+  return stored_float_types().at(static_cast<size_t>(dtype));
+}
 
 /// A row-major tensor whose bytes someone else owns. They need not be aligned.
 struct StoredTensor {
@@ -17,6 +25,8 @@ struct StoredTensor {
   std::vector<int64_t> shape;
   std::span<const std::byte> bytes;
 
+  /// Of a tensor of floats.
+  [[nodiscard]] DType float_type() const;
   /// An I32 or I64 tensor's elements.
   [[nodiscard]] std::vector<int64_t> integers() const;
 };

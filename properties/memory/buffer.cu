@@ -14,7 +14,6 @@ namespace samebits::harness {
 namespace {
 
 constexpr int64_t kGuardBytes = 1024;
-constexpr int64_t kMaxWatchedGap = 1 << 16;
 
 }  // namespace
 
@@ -62,13 +61,15 @@ Buffer::Buffer(Space& space, DLDataType dtype, int64_t rows, int64_t columns, co
   const int64_t pitch = line_extent + view.row_gap;
   const int64_t margins = 2 * kGuardBytes + view.offset * size;
 
-  band_bytes_ = view.extent(rows, columns) * size + margins;
-  memory_ = space.allocate(band_bytes_);
+  bands_.bytes = view.extent(rows, columns) * size + margins;
+  memory_ = space.allocate(bands_.bytes);
   if (view.row_gap > kMaxWatchedGap && lines > 1) {
-    bands_ = lines;
-    band_bytes_ = line_extent * size + margins;
-    band_pitch_ = pitch * size;
+    bands_.count = lines;
+    bands_.bytes = line_extent * size + margins;
+    bands_.pitch = pitch * size;
   }
+
+  if (space.on_buffer) space.on_buffer(memory_, bands_);
 
   const int64_t first = view.offset + (view.reversed && lines > 0 ? (lines - 1) * pitch : 0);
   matrix_ = {memory_.get() + kGuardBytes + first * size,
@@ -83,15 +84,15 @@ Tensor Buffer::vector() const {
 }
 
 uint8_t* Buffer::band(int64_t index) const {
-  return reinterpret_cast<uint8_t*>(memory_.get()) + index * band_pitch_;
+  return reinterpret_cast<uint8_t*>(memory_.get()) + index * bands_.pitch;
 }
 
 void Buffer::start(Sweep sweep) const {
   sweep.bands = band(0);
-  sweep.band_bytes = band_bytes_;
-  sweep.band_pitch = band_pitch_;
-  sweep.piece_bytes = space_->is_cuda() ? 16 : band_bytes_;
-  for_each_index(*space_, bands_ * sweep.band_pieces(), sweep);
+  sweep.band_bytes = bands_.bytes;
+  sweep.band_pitch = bands_.pitch;
+  sweep.piece_bytes = space_->is_cuda() ? 16 : bands_.bytes;
+  for_each_index(*space_, bands_.count * sweep.band_pieces(), sweep);
 }
 
 void Buffer::poison(uint8_t byte) { start({Sweep::Action::kPoison, byte}); }
@@ -107,7 +108,7 @@ std::vector<int32_t> Buffer::read() const {
 }
 
 Allocation Buffer::snapshot() const {
-  Allocation copy = space_->allocate(bands_ * band_bytes_);
+  Allocation copy = space_->allocate(bands_.count * bands_.bytes);
   start({Sweep::Action::kSave, 0, reinterpret_cast<uint8_t*>(copy.get())});
   return copy;
 }
@@ -128,13 +129,13 @@ bool Buffer::any_changed(const std::map<const Buffer*, Allocation>& snapshots) {
 
 std::optional<Buffer::Change> Buffer::first_change_since(const Allocation& snapshot) const {
   if (!any_changed({{this, snapshot}})) return std::nullopt;
-  for (int64_t index = 0; index < bands_; ++index) {
+  for (int64_t index = 0; index < bands_.count; ++index) {
     uint8_t* now = band(index);
-    uint8_t* then = reinterpret_cast<uint8_t*>(snapshot.get()) + index * band_bytes_;
+    uint8_t* then = reinterpret_cast<uint8_t*>(snapshot.get()) + index * bands_.bytes;
     const int64_t same = with_policy(*space_, [&](auto policy) {
-      return thrust::mismatch(policy, now, now + band_bytes_, then).first - now;
+      return thrust::mismatch(policy, now, now + bands_.bytes, then).first - now;
     });
-    if (same == band_bytes_) continue;
+    if (same == bands_.bytes) continue;
     Change change = {now + same - static_cast<uint8_t*>(matrix_.data), 0, 0};
     space_->copy(&change.before, then + same, 1);
     space_->copy(&change.after, now + same, 1);

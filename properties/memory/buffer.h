@@ -51,9 +51,7 @@ class Buffer {
   Space* space_;
   Allocation memory_;
   Tensor matrix_;
-  int64_t bands_ = 1;
-  int64_t band_bytes_ = 0;
-  int64_t band_pitch_ = 0;
+  Bands bands_;
 };
 
 }  // namespace samebits::harness

@@ -98,6 +98,11 @@ int visible_gpus() {
   return count;
 }
 
+void copy_from_gpu(void* to, const void* from, size_t bytes, Stream stream) {
+  cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+  cuda_check(cudaStreamSynchronize(stream));
+}
+
 void throw_device_fault(const char* what) { throw DeviceFault("{}", what); }
 
 Graph capture_cuda_graph(Stream stream, const std::function<void()>& enqueue) {

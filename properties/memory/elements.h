@@ -16,7 +16,7 @@ using Words = std::vector<uint32_t>;
 /// The first `count` indices.
 std::vector<int> first_lines(int64_t count);
 
-/// `lines` index the first of up to three axes. The other axes are taken whole, in row-major order.
+/// `lines` index the first of up to four axes. The other axes are taken whole, in row-major order.
 Words read_lines(Space& space, const Tensor& tensor, std::span<const int> lines);
 /// A read that may share its launch with others, in `Space::together`.
 class Reading {

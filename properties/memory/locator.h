@@ -17,8 +17,10 @@ class Locator {
       inner_ = tensor.shape.back();
       inner_stride_ = tensor.strides.back();
     }
-    if (axes > 2) middle_stride_ = tensor.strides[1];
-    line_size_ = inner_ * (axes > 2 ? tensor.shape[1] : 1);
+    if (axes > 2) middle_stride_ = tensor.strides[axes - 2];
+    plane_ = inner_ * (axes > 2 ? tensor.shape[axes - 2] : 1);
+    if (axes > 3) plane_stride_ = tensor.strides[1];
+    line_size_ = plane_ * (axes > 3 ? tensor.shape[1] : 1);
   }
 
   [[nodiscard]] SB_PORTABLE uint32_t line_size() const { return line_size_; }
@@ -40,14 +42,21 @@ class Locator {
 
  private:
   [[nodiscard]] SB_PORTABLE int64_t offset(int line, uint32_t within) const {
-    return line * line_stride_ + within / inner_ * middle_stride_ + within % inner_ * inner_stride_;
+    int64_t first = line * line_stride_;
+    if (within >= plane_) {
+      first += within / plane_ * plane_stride_;
+      within %= plane_;
+    }
+    return first + within / inner_ * middle_stride_ + within % inner_ * inner_stride_;
   }
 
   void* data_;
   int bits_;
   uint32_t inner_ = 1;
+  uint32_t plane_ = 1;
   uint32_t line_size_ = 1;
   int64_t line_stride_ = 0;
+  int64_t plane_stride_ = 0;
   int64_t middle_stride_ = 0;
   int64_t inner_stride_ = 0;
 };

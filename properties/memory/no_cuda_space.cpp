@@ -10,6 +10,10 @@ std::unique_ptr<Space> make_cuda_space(int /*lanes*/) { throw EnvironmentError("
 
 int visible_gpus() { return 0; }
 
+void copy_from_gpu(void* /*to*/, const void* /*from*/, size_t /*bytes*/, Stream /*stream*/) {
+  throw EnvironmentError("{}", kNoCuda);
+}
+
 Graph capture_cuda_graph(Stream /*stream*/, const std::function<void()>& /*enqueue*/) {
   throw EnvironmentError("{}", kNoCuda);
 }

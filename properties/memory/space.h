@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -19,6 +20,15 @@ using Allocation = std::shared_ptr<std::byte>;
 struct Graph {
   std::function<void(Stream)> launch;
   size_t nodes = 0;  ///< Kernels, copies and fills.
+};
+
+/// The parts of a buffer that are ever touched.
+struct Bands {
+  int64_t count = 1;
+  int64_t bytes = 0;
+  int64_t pitch = 0;
+
+  [[nodiscard]] int64_t extent() const { return (count - 1) * pitch + bytes; }
 };
 
 /// Loops of one type, which wait to share a launch.
@@ -82,6 +92,9 @@ class Space {
     return is_gathering_ ? &waiting_[type] : nullptr;
   }
 
+  /// Hears of each new Buffer.
+  std::function<void(const Allocation&, const Bands&)> on_buffer;
+
  private:
   bool is_gathering_ = false;
   std::map<std::type_index, std::unique_ptr<Loops>> waiting_;
@@ -93,6 +106,8 @@ std::unique_ptr<Space> make_host_space();
 /// if there is none, or no CUDA in this build.
 std::unique_ptr<Space> make_cuda_space(int lanes = 1);
 int visible_gpus();
+/// After the work on `stream`. It needs no space, and leaves the current GPU as it is.
+void copy_from_gpu(void* to, const void* from, size_t bytes, Stream stream);
 Graph capture_cuda_graph(Stream stream, const std::function<void()>& enqueue);
 /// For .cu files, since nvcc cannot compile the formatting library behind `errors.h`.
 [[noreturn]] void throw_device_fault(const char* what);

@@ -6,6 +6,10 @@ namespace samebits::harness {
 
 class Fields;
 
+inline constexpr int kMostColumnStride = 8;
+/// Of a wider gap between rows, a Buffer touches only the ends.
+inline constexpr int64_t kMaxWatchedGap = 1 << 16;
+
 /// How a matrix sits in its buffer, in elements. Every view is valid for every shape.
 struct View {
   int offset = 0;  ///< From an aligned address.

@@ -8,6 +8,7 @@
 #include "numerics/formats.h"
 #include "properties/parallel.h"
 #include "properties/recurrent/checks.h"
+#include "properties/recurrent/mistakes.h"
 #include "properties/recurrent/questions.h"
 
 namespace samebits::harness::recurrent {
@@ -31,7 +32,8 @@ using MaybeMismatch = std::optional<Mismatch>;
 template <class Judge>
 void judge_all(const Subject& subject, const Trace& trace, const Judge& judge) {
   const Spec& spec = subject.spec();
-  const oracle::Layer layer = layer_of(spec, trace);
+  oracle::Layer layer = layer_of(spec, trace);
+  layer.takes_decays = spec.is_gdn() && subject.takes().gates == Gates::kDecay;
   const std::vector<Question> questions = questions_of(trace);
   const int threads = subject.trial().space().oracle_threads();
   const oracle::ForEach at_once = [&](size_t count, const auto& body) {
@@ -65,10 +67,13 @@ MaybeMismatch exact_mismatch(const Subject& subject, const std::vector<float>& e
   if (!found) return {};
   spot.element = *found;
   const auto differs = [&](size_t index) { return differ(wanted[index], actual[index], dtype); };
+  const size_t size = spot.part == Part::kOut ? subject.spec().out_channels() : wanted.size();
   return Mismatch{spot,
                   {.kind = kind,
                    .expected = subject.shown(wanted[*found], spot.part),
-                   .picture = subject.picture_at(spot, differs)}};
+                   .picture = subject.picture_at(spot, differs),
+                   .evidence = subject.must_equal(
+                       spot, std::span(wanted).subspan(*found / size * size, size))}};
 }
 
 MaybeMismatch window_mismatch(const Subject& subject,
@@ -111,31 +116,39 @@ class Accuracy {
     return spot.part == Part::kOut ? outcome.out : outcome.states[spot.save];
   }
 
+  template <class Visit>
+  void for_each_in_head(const Spot& spot, size_t head, const Visit& visit) const {
+    const size_t run = layer_.value_dim * (spot.part == Part::kOut ? 1 : layer_.key_dim);
+    const size_t size = values_of(exact_, spot).size();
+    for (size_t first = head * run; first < size; first += layer_.heads * run) {
+      for (size_t index = first; index < first + run; ++index) visit(index);
+    }
+  }
+
   /// The L2 distance from the reference over a head, and the element that adds most to it.
   template <class Value>
   [[nodiscard]] std::pair<double, size_t> distance(const Spot& spot, size_t head,
                                                    const Value& value_at) const {
     const std::vector<double>& exact = values_of(exact_, spot);
-    const size_t run = layer_.value_dim * (spot.part == Part::kOut ? 1 : layer_.key_dim);
     double sum = 0;
-    std::pair<double, size_t> worst = {0, head * run};
-    for (size_t first = head * run; first < exact.size(); first += layer_.heads * run) {
-      for (size_t index = first; index < first + run; ++index) {
-        const double error = value_at(index) - exact[index];
-        const double square = std::isnan(error) ? INFINITY : error * error;
-        sum += square;
-        if (square > worst.first) worst = {square, index};
-      }
-    }
+    std::pair<double, size_t> worst = {-1, 0};
+    for_each_in_head(spot, head, [&](size_t index) {
+      const double error = value_at(index) - exact[index];
+      const double square = std::isnan(error) ? INFINITY : error * error;
+      sum += square;
+      if (square > worst.first) worst = {square, index};
+    });
     return {std::sqrt(sum), worst.second};
   }
 
   const oracle::Outcome<double>& rounded(int turn) {
     using Kind = oracle::Roundings::Kind;
     if (turn == std::ssize(rounded_)) {
+      const Roundings& stated = subject_.takes().roundings;
       const oracle::Roundings roundings = {turn == 0 ? Kind::kNearest : Kind::kRandom,
-                                           subject_.takes().working_dtype,
-                                           static_cast<uint32_t>(turn)};
+                                           row_.is_prefill ? stated.prefill : stated.decode,
+                                           static_cast<uint32_t>(turn), stated.gates,
+                                           static_cast<size_t>(stated.chunk)};
       rounded_.push_back(oracle::reference(layer_, row_, roundings, for_each_));
     }
     return rounded_[turn];
@@ -176,7 +189,35 @@ class Accuracy {
              "head {} has an L2 error of {:.3g} on a norm of {:.3g}; rounding explains {:.3g}",
              head, error, size, shown),
          .expected = fmt::format("about {:.9g}", values_of(exact_, spot)[worst]),
-         .picture = subject_.picture_at(spot, is_off)}};
+         .picture = subject_.picture_at(spot, is_off),
+         .suspect = likely_mistake(layer_, row_, outcome_in(*spot.row)),
+         .evidence = evidence_for(spot, head, kBudget * shown + floor)}};
+  }
+
+  [[nodiscard]] oracle::Outcome<double> outcome_in(const RowTrace& trace) const {
+    const auto values = [&](Part part, size_t save) {
+      std::vector<double> result;
+      for (const uint32_t word : words_of(trace, part, save))
+        result.push_back(widened(word, subject_.dtype_of(part)));
+      return result;
+    };
+    oracle::Outcome<double> outcome = {values(Part::kOut, 0)};
+    for (size_t save = 0; save < exact_.states.size(); ++save)
+      outcome.states.push_back(values(Part::kState, save));
+    return outcome;
+  }
+
+  [[nodiscard]] Evidence evidence_for(const Spot& spot, size_t head, double budget) const {
+    Evidence evidence = {Evidence::Kind::kNear, subject_.region_of(spot), {}, {}, budget};
+    auto& box = evidence.actual.box;
+    const ScheduledRow& row = spot.row->row;
+    if (spot.part == Part::kOut) box = {{row.begin, row.begin + row.turn.tokens}};
+    const size_t lines = spot.part == Part::kOut && layer_.width > 0 ? layer_.value_dim : 1;
+    box.emplace_back(head * lines, (head + 1) * lines);
+    for_each_in_head(spot, head, [&](size_t index) {
+      evidence.values.push_back(values_of(exact_, spot)[index]);
+    });
+    return evidence;
   }
 
   const Subject& subject_;
@@ -216,6 +257,21 @@ bool check_accuracy(const Subject& subject, const Trace& trace) {
             });
   subject.expect_fillers(trace);
   return checked;
+}
+
+bool check_against(Subject& subject) {
+  Trace other = subject.baseline();
+  std::vector<Words*> parts;
+  for (RowTrace& row : other.rows) {
+    parts.push_back(&row.out);
+    for (States& saved : row.saves) parts.insert(parts.end(), {&saved.state, &saved.window});
+  }
+  std::vector<Words> own(parts.size());
+  std::ranges::transform(parts, own.begin(), [](Words* part) { return std::move(*part); });
+  auto theirs = subject.trial().counterpart().exchange(std::move(own));
+  if (!theirs) return true;
+  for (size_t index = 0; index < parts.size(); ++index) *parts[index] = std::move((*theirs)[index]);
+  return subject.expect_same(other, subject.baseline(), kTargetsDiffer, kTargetsDifferHow);
 }
 
 }  // namespace samebits::harness::recurrent

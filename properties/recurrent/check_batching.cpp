@@ -55,25 +55,27 @@ History among_others(const Subject& subject) {
   for (Owner& owner : history.owners) owner.slot = -1;
   for (Batch& batch : history.batches) std::ranges::reverse(batch.turns);
   const auto stranger = static_cast<int>(history.owners.size());
-  history.owners.push_back({{.values = {Pattern::kNan}, .resumed = true}, -1});
+  const Takes& takes = subject.takes();
+  history.owners.push_back({{.values = {Pattern::kNan}, .resumed = takes.resumes}, -1});
   std::vector<Turn>& last = history.batches.back().turns;
   last.insert(last.begin() + std::ssize(last) / 2,
-              {{.request = stranger, .kind = RowKind::kPrefill, .tokens = 5}});
-  if (subject.can_pad())
-    history.batches.front().turns.insert(history.batches.front().turns.begin(), padding(2));
+              {takes.prefill ? Row{stranger, RowKind::kPrefill, 5} : Row{stranger}});
+  std::vector<Turn>& first = history.batches.front().turns;
+  if (subject.can_pad()) first.insert(first.begin(), padding(takes.prefill ? 2 : 1));
   return history;
 }
 
 /// Where a row may be cut with no change to its bits, or 0.
 int cut_in(const Subject& subject, const Turn& turn) {
-  if (turn.kind == RowKind::kVerify || turn.tokens < 2) return 0;
+  if (turn.kind == RowKind::kVerify || turn.tokens < 2 || !subject.takes().resumes) return 0;
   const Spec& spec = subject.spec();
   const uint32_t choice = spec.header.machine.seed + turn.request + turn.first;
   const bool is_exact =
       spec.geometry.state_dtype == DType::kF32 && subject.takes().has(Feature::kSplitAnywhere);
   if (spec.has_scan() && turn.kind == RowKind::kPrefill && !is_exact) {
-    const int chunks = (turn.tokens - 1) / kPrefillRoundingPeriod;
-    return chunks == 0 ? 0 : static_cast<int>(choice % chunks + 1) * kPrefillRoundingPeriod;
+    const int period = std::max(kPrefillRoundingPeriod, subject.takes().roundings.chunk);
+    const int chunks = (turn.tokens - 1) / period;
+    return chunks == 0 ? 0 : static_cast<int>(choice % chunks + 1) * period;
   }
   const std::array cuts = {1, turn.tokens - 1,
                            static_cast<int>(choice / 3 % (turn.tokens - 1)) + 1};

@@ -10,6 +10,8 @@ namespace samebits::harness::recurrent {
 bool check_oracle(const Subject& subject, const Trace& trace);
 bool check_accuracy(const Subject& subject, const Trace& trace);
 
+bool check_against(Subject& subject);
+
 // check_memory.cpp
 bool check_frame(Subject& subject);
 bool check_poison(Subject& subject);

@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "properties/recurrent/values.h"
+#include "properties/recurrent/recording.h"
 
 namespace samebits::harness::recurrent {
 namespace {
 
 void append_tokens(const ScheduledRow& row, std::vector<int>& lines) {
   for (int token = 0; token < row.turn.tokens; ++token) lines.push_back(row.begin + token);
-}
-
-std::string pool_name(bool is_conv, bool is_second) {
-  return std::string(is_conv ? "conv_" : "") + (is_second ? "snapshots" : "state");
 }
 
 /// `history` columns from `offset` on, of a slot of [channels, columns].
@@ -34,7 +30,7 @@ Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Set
       spec_(spec),
       setup_(setup),
       schedule_(schedule_of(spec, history, setup.slot_shuffle)),
-      storage_(trial.space(), spec, setup.layout, schedule_, setup.poison),
+      storage_(trial.space(), spec, setup.layout, schedule_, setup.poison, setup.state_layout),
       operands_(operands_of(spec)) {
   set_options();
   trial.space().together([&] { fill_parameters(); });
@@ -64,14 +60,33 @@ void Engine::set_options() {
   set("epsilon", spec_.has_norm(), double{spec_.norm_epsilon()});
 }
 
+void Engine::fill(Role role, DType dtype, const Tensor& tensor,
+                  std::span<const Source> sources) const {
+  std::vector<Source> generated;
+  std::vector<int> lines;
+  std::vector<int> recorded;
+  for (const Source& source : sources) {
+    if (source.recorded < 0) {
+      generated.push_back(source);
+    } else {
+      lines.push_back(source.line);
+      recorded.push_back(source.recorded);
+    }
+  }
+  generate(trial_.space(), spec_, role, dtype, tensor, generated, setup_.gives_decays);
+  if (!lines.empty())
+    write_lines(trial_.space(), tensor, lines, recorded_lines(spec_, role, recorded));
+}
+
 void Engine::fill_parameters() {
-  const std::array source = {Source{.seed = spec_.weights.seed}};
+  const std::array source = {
+      Source{.seed = spec_.weights.seed, .recorded = spec_.recording ? 0 : -1}};
   for (const Operand& operand : operands_) {
     if (operand.is_per_token()) continue;
     Tensor line = storage_.tensors().at(operand.name);
     line.shape.insert(line.shape.begin(), 1);
     line.strides.insert(line.strides.begin(), 0);
-    fill(trial_.space(), spec_, operand.role, operand.dtype, line, source);
+    fill(operand.role, operand.dtype, line, source);
   }
 }
 
@@ -81,14 +96,14 @@ void Engine::fill_tokens(const Call& call) {
     if (row.turn.request < 0) continue;
     const Owner& owner = schedule_.owners[row.turn.request];
     for (int token = 0; token < row.turn.tokens; ++token) {
-      sources.push_back(
-          {row.begin + token, owner.seed, row.turn.first + token, row.turn.salt, owner.values});
+      const int position = row.turn.first + token;
+      sources.push_back({row.begin + token, owner.seed, position, row.turn.salt, owner.values,
+                         position < owner.recorded.tokens ? owner.recorded.first + position : -1});
     }
   }
   for (const Operand& operand : operands_) {
     if (!operand.is_per_token()) continue;
-    fill(trial_.space(), spec_, operand.role, operand.dtype, storage_.tensors().at(operand.name),
-         sources);
+    fill(operand.role, operand.dtype, storage_.tensors().at(operand.name), sources);
   }
 }
 
@@ -100,19 +115,21 @@ void Engine::fill_arrivals(const Call& call) {
     const Owner& owner = schedule_.owners[row.turn.request];
     Source source = {row.initial.slot, owner.seed, 0, 0, owner.values};
     if (owner.prefix > 0) source = {row.initial.slot, static_cast<uint32_t>(owner.prefix), 0, -1};
+    source.recorded = owner.recorded.state;
     states.push_back(source);
     source.line = row.initial.conv_slot;
+    source.recorded = owner.recorded.window;
     windows.push_back(source);
   }
   if (states.empty()) return;
   if (spec_.has_scan()) {
-    fill(trial_.space(), spec_, Role::kState, spec_.geometry.state_dtype,
-         slots_of(storage_.tensors().at("state")), states);
+    fill(Role::kState, spec_.geometry.state_dtype, slots_of(storage_.tensors().at("state")),
+         states);
   }
   if (spec_.has_conv()) {
     Tensor pool = storage_.tensors().at("conv_state");
     pool.shape[2] = spec_.geometry.width - 1;
-    fill(trial_.space(), spec_, Role::kWindow, spec_.conv_state_dtype(), pool, windows);
+    fill(Role::kWindow, spec_.conv_state_dtype(), pool, windows);
   }
 }
 
@@ -150,6 +167,12 @@ Arguments Engine::arguments(const Call& call) const {
     if (operand.is_per_token()) arguments.tensors.at(operand.name).shape[0] = call.tokens;
   }
   for (const char* name : {"workspace", "accepted", "slots"}) arguments.tensors.erase(name);
+  for (const char* name : {"state", "snapshots"}) {
+    if (setup_.state_layout == StateLayout::kVK || !arguments.tensors.contains(name)) continue;
+    Tensor& pool = arguments.tensors.at(name);
+    std::swap(pool.shape[2], pool.shape[3]);
+    std::swap(pool.strides[2], pool.strides[3]);
+  }
   if (setup_.status) arguments.tensors["status"] = *setup_.status;
   return arguments;
 }
@@ -248,6 +271,7 @@ void Engine::finish_traces(std::vector<RowTrace>& traces) const {
   });
   for (RowTrace& trace : traces) {
     trace.kernel = report_.kernel;
+    trace.origin = trial_.origin_of(storage_.tensors().at("out").data);
     trace.out = out->take(trace.row.turn.tokens);
     trace.saves.clear();
     for (const Saved& saved : trace.row.saves)

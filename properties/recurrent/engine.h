@@ -10,6 +10,7 @@
 #include "properties/case/trial.h"
 #include "properties/memory/elements.h"
 #include "properties/recurrent/storage.h"
+#include "properties/recurrent/values.h"
 
 namespace samebits::harness::recurrent {
 
@@ -20,6 +21,8 @@ struct Setup {
   int slot_shuffle = 0;
   uint8_t poison = 0x7B;  ///< Finite and huge in every type, and out of range as a slot.
   std::optional<Tensor> status = {};
+  StateLayout state_layout = StateLayout::kVK;
+  bool gives_decays = false;
 };
 
 /// Empty where the operator, or the place, has none.
@@ -33,6 +36,8 @@ struct RowTrace {
   ScheduledRow row;
   int step = 0;
   std::string kernel;
+  Origin origin = {};
+
   Words out = {};
   std::vector<States> saves = {};  ///< For each of `row.saves`.
   // Only where inputs were asked for.
@@ -68,6 +73,7 @@ class Engine {
   using Pools = std::map<std::string, Reading>;
 
   void set_options();
+  void fill(Role role, DType dtype, const Tensor& tensor, std::span<const Source> sources) const;
   void fill_parameters();
   void fill_tokens(const Call& call);
   void fill_arrivals(const Call& call);

@@ -1,25 +1,17 @@
 // Joins the parts of the recurrent operators to the runner's interfaces.
 #include "properties/recurrent/family.h"
 
-#include <rapidcheck.h>
-
-#include "properties/case/draw.h"
-#include "properties/case/spec_case.h"
 #include "properties/format/files.h"
-#include "properties/recurrent/benchmarks.h"
+#include "properties/recurrent/case.h"
 #include "properties/recurrent/checks.h"
-#include "properties/recurrent/generate.h"
-#include "properties/recurrent/mutate.h"
-#include "properties/recurrent/shrink.h"
+#include "properties/recurrent/recording.h"
+#include "properties/recurrent/saved_call.h"
 
 namespace samebits::harness::recurrent {
 
 void save_spec(const Spec& spec, const std::filesystem::path& path) {
-  replace_file(path, spec_json(spec, true));
-}
-
-bool is_taken(const Spec& spec, const Contract& contract) {
-  return lacking(spec, takes_of(contract, spec.header.op)).empty();
+  const Spec saved = spec.recording ? save_recording(spec, tensors_beside(path)) : spec;
+  replace_file(path, spec_json(saved, true));
 }
 
 bool check_property(Property property, Subject& subject) {
@@ -38,47 +30,20 @@ bool check_property(Property property, Subject& subject) {
     case Property::kGraph: return check_graph(subject);
     case Property::kRoute: return check_route(subject);
     case Property::kReject: return check_reject(subject);
+    case Property::kAgainst: return check_against(subject);
   }
   return false;
 }
 
 namespace {
 
-using RecurrentCase = SpecCase<Spec, Subject>;
-
 CasePtr parse(std::string_view json, const std::string& source,
-              const std::filesystem::path& /*folder*/) {
-  return RecurrentCase::of(parse_spec(json, source));
+              const std::filesystem::path& folder) {
+  return RecurrentCase::of(parse_spec(json, source, folder));
 }
 
-rc::Gen<CasePtr> generator(const Contract& contract, const std::string& op) {
-  return rc::gen::exec([contract, op, takes = takes_of(contract, op)] {
-    return RecurrentCase::of(draw_spec(contract, takes, op));
-  });
-}
-
-/// The plan's edges are geometries here: each model's, through its scan or its whole layer.
-std::vector<CasePtr> edge_cases(const Contract& contract, const std::vector<std::string>& ops,
-                                uint32_t seed) {
-  rc::Random random(seed);
-  std::vector<CasePtr> cases;
-  for (const Model& model : model_shards()) {
-    std::vector<std::string> fitting = ops;
-    std::erase_if(fitting, [&](const std::string& op) {
-      return !op.starts_with(model.is_gdn ? "gdn" : "mamba2");
-    });
-    if (fitting.empty()) continue;
-    const auto one = rc::gen::exec([&] {
-      const std::string op = draw::one_of(fitting);
-      return draw_spec_for(model, takes_of(contract, op), op);
-    });
-    Spec spec = one(random.split()).value();
-    // These check few properties, and so can be larger than others.
-    if (spec.work(contract.budget) > 4 * large_work(contract.budget)) continue;
-    if (lacking(spec, takes_of(contract, spec.header.op)).empty())
-      cases.push_back(RecurrentCase::of(std::move(spec)));
-  }
-  return cases;
+std::vector<CasePtr> first_cases(const Contract& contract, const std::string& op) {
+  return RecurrentCase::of_all(first_specs(contract, op));
 }
 
 std::vector<CasePtr> benchmarks(const std::string& op) {
@@ -87,6 +52,6 @@ std::vector<CasePtr> benchmarks(const std::string& op) {
 
 }  // namespace
 
-Family family() { return {op_names(), parse, generator, edge_cases, benchmarks}; }
+Family family() { return {op_names(), parse, benchmarks, first_cases, focus, left_out, save_call}; }
 
 }  // namespace samebits::harness::recurrent

@@ -15,6 +15,11 @@ using draw::one_in;
 using draw::one_of;
 
 Geometry draw_sizes(const Spec& spec, const Takes& takes) {
+  if (!takes.drawn_shapes().empty()) {
+    Spec listed = spec;
+    listed.take_shape(one_of(takes.drawn_shapes()));
+    return listed.geometry;
+  }
   Geometry geometry = one_of(model_shards()).geometry;
   if (!one_in(3)) {
     const int any =
@@ -62,16 +67,16 @@ void shrink_to_fit(Spec& spec, const Takes& takes, const Budget& budget, int64_t
 }
 
 /// Only those that the operator reads, so that a case says nothing idle.
-void draw_options(Spec& spec) {
+void draw_options(Spec& spec, const Takes& takes) {
   Options& options = spec.options;
   if (spec.has_conv()) {
     options.conv_bias = one_in(2);
     options.silu = !one_in(6);
     spec.geometry.f32_conv_state = one_in(5);
-    spec.geometry.width = one_of({4, 4, 3, 2});
+    if (takes.drawn_shapes().empty()) spec.geometry.width = one_of({4, 4, 3, 2});
   }
   if (spec.has_scan()) {
-    options.prepared_gates = one_in(4);
+    if (takes.gates == Gates::kAsOptions) options.prepared_gates = one_in(4);
     options.dt_bias = !one_in(5);
   }
   if (spec.is_gdn()) {
@@ -99,8 +104,11 @@ View draw_view() {
   return draw::view();
 }
 
-Layout draw_layout(const Spec& spec) {
+Layout draw_layout(const Spec& spec, bool negative_strides) {
   Layout layout = {draw_view(), draw_view(), draw_view(), draw_view(), draw_view(), draw_view()};
+  for (View* view : {&layout.activations, &layout.gates, &layout.weights, &layout.metadata,
+                     &layout.out, &layout.pools})
+    view->reversed = view->reversed && negative_strides;
   if (!one_in(3)) {
     layout.pools.offset *= 4;
     layout.pools.row_gap *= 4;
@@ -125,11 +133,12 @@ Spec draw_frame(const Takes& takes, const std::string& op,
   geometry.dtype = one_in(2) ? takes.dtypes.front() : one_of(takes.dtypes);
   if (spec.has_scan()) geometry.state_dtype = one_of(takes.state_dtypes);
   geometry.weight_dtype = geometry.dtype;
+  spec.options = takes.usual_options();
   spec.weights = {draw::seed(), spec.has_scan() ? one_of(all_of<Decay>()) : Decay::kUsual};
   if (takes.has(Feature::kOptions)) {
     if (one_in(3)) geometry.weight_dtype = one_of(all_of<DType>());
     if (one_in(3)) geometry.parameter_dtype = one_of(all_of<DType>());
-    if (!one_in(4)) draw_options(spec);
+    if (!one_in(4)) draw_options(spec, takes);
   }
   if (!spec.has_batch()) return spec;
 
@@ -139,6 +148,7 @@ Spec draw_frame(const Takes& takes, const std::string& op,
     speculations.push_back(Speculation::kWindow);
   spec.serving.speculation = one_of(speculations);
   if (takes.has(Feature::kPadding) && one_in(3)) spec.serving.pad_slot = one_of({0, 0, 2});
+  if (!takes.pad_slots.empty()) spec.serving.pad_slot = one_of(takes.pad_slots);
   return spec;
 }
 
@@ -148,12 +158,17 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   const Budget& budget = contract.budget;
   Spec spec = draw_frame(takes, op, [&](const Spec& frame) { return draw_sizes(frame, takes); });
   if (!contract.profiles.empty()) spec.header.machine.profile = one_of(contract.profiles);
-  if (takes.has(Feature::kStrided) && !one_in(4)) spec.layout = draw_layout(spec);
+  if (takes.has(Feature::kStrided) && !one_in(4))
+    spec.layout = draw_layout(spec, contract.negative_strides);
   if (spec.has_scan() && one_in(4)) spec.serving.longest_row = one_of({1, 1000});
 
   // Mostly room for a few dozen decodes; sometimes for a wide model, or for thousands of rows.
-  const int64_t work = one_in(64) ? large_work(budget) : std::min(budget.work, kUsualWork);
-  shrink_to_fit(spec, takes, budget, work / one_of({4, 16, 16, 64, 64, 4096}));
+  int64_t work = one_in(64) ? large_work(budget) : std::min(budget.work, kUsualWork);
+  if (takes.drawn_shapes().empty()) {
+    shrink_to_fit(spec, takes, budget, work / one_of({4, 16, 16, 64, 64, 4096}));
+  } else {
+    work = std::max(work, one_of({2, 4, 8}) * spec.work_of({0}, budget));
+  }
   draw_history(spec, takes, budget, work);
 
   if (takes.has(Feature::kStrided) && one_in(16)) {

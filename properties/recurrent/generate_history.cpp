@@ -55,7 +55,7 @@ class Scheduler {
 
   void arrive(int64_t share) {
     Request request = {.seed = draw::seed(), .values = draw_values()};
-    request.resumed = spec_.has_batch() && (!can(Feature::kReset) || one_in(2));
+    request.resumed = spec_.has_batch() && takes_.resumes && (!can(Feature::kReset) || one_in(2));
     if (request.resumed && can(Feature::kWriteSlots) && one_in(3)) request.prefix = between(1, 2);
     if (spec_.has_batch() && one_in(12)) request.slot = between(0, 9);
     const int64_t room =
@@ -63,8 +63,9 @@ class Scheduler {
     if (one_in(4))
       request.copies = static_cast<int>(one_in(2) ? std::max<int64_t>(room, 1) : any_size(room));
     copies_ += request.copies;
-    live_.push_back({static_cast<int>(spec_.requests.size()),
-                     request.resumed && one_in(2) ? 0 : between(1, 2)});
+    int pieces = request.resumed && one_in(2) ? 0 : between(1, 2);
+    if (!takes_.resumes) pieces = 1;
+    live_.push_back({static_cast<int>(spec_.requests.size()), takes_.prefill ? pieces : 0});
     spec_.requests.push_back(request);
   }
 
@@ -94,12 +95,12 @@ class Scheduler {
       row.kind = RowKind::kPrefill;
       row.tokens = draw_prompt(static_cast<int>(
           std::clamp<int64_t>(share / each, 1, kLongestPrompt / spec_.copies_of(row) + 1)));
-    } else if (can(Feature::kSnapshots) && one_in(2)) {
+    } else if (takes_.prefill && can(Feature::kSnapshots) && one_in(2)) {
       const int fewest = spec_.serving.speculation == Speculation::kWindow || !one_in(8) ? 1 : 0;
       row = {live.request, RowKind::kVerify, one_in(4) ? between(1, drafts_) : drafts_};
       row.accept = between(fewest, row.tokens);
       return cost(row) <= 2 * share ? row : Row{live.request};
-    } else if (can(Feature::kWriteSlots) && one_in(8)) {
+    } else if (takes_.prefill && can(Feature::kWriteSlots) && one_in(8)) {
       row.tokens = drafts_;
     }
     if (can(Feature::kPadding) && one_in(10)) row.tokens = 0;
@@ -124,10 +125,12 @@ class Scheduler {
     }
     if (can(Feature::kPadding)) {
       for (int count = one_of({0, 0, 1, 2}); count > 0; --count)
-        add({.tokens = one_of({0, 1, 1, drafts_, 6})});
+        add({.tokens = std::min(one_of({0, 1, 1, drafts_, 6}), takes_.prefill ? INT32_MAX : 1)});
       if (one_in(4)) step.spare_tokens = between(1, 20);
     }
-    std::erase_if(live_, [](const Live& live) { return live.pieces_left == 0 && one_in(3); });
+    std::erase_if(live_, [&](const Live& live) {
+      return live.pieces_left == 0 && (!takes_.resumes || one_in(3));
+    });
     spec_.steps.push_back(std::move(step));
   }
 

@@ -2,7 +2,68 @@
 
 #include <algorithm>
 
+#include <numeric>
+
+#include "properties/case/model.h"
+#include "properties/errors.h"
+#include "samebits/conv1d.h"
+
 namespace samebits::harness::recurrent {
+namespace {
+
+/// Engines replicate a group that does not divide.
+int groups_of_rank(int groups, int ranks) { return std::max(groups / ranks, 1); }
+
+Shape whole_shape_in(const ModelConfig& config, bool is_gdn) {
+  if (is_gdn) {
+    return {config.size({"linear_num_value_heads"}, kRecurrentMaxHeads),
+            config.size({"linear_num_key_heads"}, kRecurrentMaxHeads),
+            config.size({"linear_value_head_dim"}, kRecurrentMaxValueDim),
+            config.size({"linear_key_head_dim"}, kRecurrentMaxKeyDim),
+            config.size({"linear_conv_kernel_dim"}, kConvMaxWidth)};
+  }
+  return {config.size({"mamba_num_heads", "mamba_n_heads"}, kRecurrentMaxHeads),
+          config.size({"n_groups", "mamba_n_groups", "mamba_num_groups"}, kRecurrentMaxHeads),
+          config.size({"mamba_head_dim", "mamba_d_head"}, kRecurrentMaxValueDim),
+          config.size({"ssm_state_size", "mamba_d_state", "mamba_state_dim"}, kRecurrentMaxKeyDim),
+          config.size({"conv_kernel", "mamba_d_conv"}, kConvMaxWidth)};
+}
+
+Shape shard_of(const ModelConfig& config, Shape shape) {
+  const int ranks = config.ranks();
+  if (shape.heads % shape.groups != 0 || shape.key_dim % 4 != 0 || shape.width < kConvMinWidth) {
+    throw InputError(
+        "{}: its groups must divide its heads, its state size must be a multiple of 4, "
+        "and its conv at least 2 wide",
+        config.file().string());
+  }
+  if (shape.heads % ranks != 0 || (shape.groups % ranks != 0 && ranks % shape.groups != 0)) {
+    throw InputError("--tp is {}, which does not split {} heads in {} groups evenly", ranks,
+                     shape.heads, shape.groups);
+  }
+  shape.heads /= ranks;
+  shape.groups = groups_of_rank(shape.groups, ranks);
+  return shape;
+}
+
+}  // namespace
+
+std::optional<Shape> shape_in(const ModelConfig& config, const Spec& spec) {
+  const bool is_gdn = !config.numbers("linear_num_value_heads").empty();
+  const bool is_mamba2 = !is_gdn && !(config.numbers("mamba_num_heads").empty() &&
+                                      config.numbers("mamba_n_heads").empty());
+  if (!(is_gdn && !spec.is_mamba2()) && !(is_mamba2 && !spec.is_gdn())) return std::nullopt;
+  Shape shape = shard_of(config, whole_shape_in(config, is_gdn));
+  const int values = shape.heads * shape.value_dim;
+  if (spec.op() == Op::kConv1d) {
+    const int channels = values + 2 * shape.groups * shape.key_dim;
+    shape.heads = std::gcd(channels, 64);
+    shape.value_dim = channels / shape.heads;
+  } else if (spec.op() == Op::kGatedNorm && is_mamba2) {
+    shape = {shape.groups, 1, values / shape.groups};
+  }
+  return shape;
+}
 
 std::vector<Model> model_shards() {
   const auto of = [](int heads, int groups, int value_dim, int key_dim) {
@@ -30,8 +91,7 @@ std::vector<Model> model_shards() {
       Model shard = model;
       shard.name += " at TP " + std::to_string(ranks);
       shard.geometry.heads /= ranks;
-      // Engines replicate a group that does not divide.
-      shard.geometry.groups = std::max(model.geometry.groups / ranks, 1);
+      shard.geometry.groups = groups_of_rank(model.geometry.groups, ranks);
       shards.push_back(shard);
     }
   }

@@ -17,4 +17,7 @@ struct Model {
 /// Each at every tensor-parallel split up to 8 that divides its heads.
 std::vector<Model> model_shards();
 
+/// The sizes of the spec's operator on one rank, if the model has that operator.
+std::optional<Shape> shape_in(const ModelConfig& config, const Spec& spec);
+
 }  // namespace samebits::harness::recurrent

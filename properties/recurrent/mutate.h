@@ -2,14 +2,9 @@
 // range.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "properties/recurrent/spec.h"
 
 namespace samebits::harness::recurrent {
-
-std::vector<std::string> coarse_features(const Spec& spec);
 
 // These draw their randomness as `properties/case/draw.h` does, inside rc::gen::exec.
 void mutate(Spec& spec, const Contract& contract);

@@ -1,5 +1,7 @@
 #include "properties/recurrent/operands.h"
 
+#include "properties/recurrent/recording.h"
+
 namespace samebits::harness::recurrent {
 namespace {
 
@@ -73,6 +75,12 @@ std::vector<Operand> operands_of(const Spec& spec) {
                         Role::kNormWeight,
                         geometry.parameter_dtype,
                         {is_shared ? spec.norm_size() : spec.out_channels()}});
+  }
+  for (Operand& operand : operands) {
+    // Gates and weights may each have any type.
+    if (!spec.recording || operand.role < Role::kA) continue;
+    if (const StoredTensor* stored = spec.recording->find(operand.name))
+      operand.dtype = stored->float_type();
   }
   return operands;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "properties/case/candidates.h"
-#include "properties/recurrent/subject.h"
 
 namespace samebits::harness::recurrent {
 namespace {
@@ -31,12 +30,20 @@ void tidy(Spec& spec) {
   spec.requests = std::move(named);
 }
 
+void drop_recording(Spec& spec) {
+  spec.tensors.clear();
+  spec.recording = nullptr;
+  for (Request& request : spec.requests) request.recorded = {};
+}
+
 class Shrinker : Candidates<Spec> {
  public:
   explicit Shrinker(const Spec& spec) : Candidates(spec, tidy) {}
 
   std::vector<Spec> run() && {
+    if (spec().recording) offer(drop_recording);
     drop_rows();
+
     shrink_geometry();
     shrink_settings();
     size_t rows = 0;
@@ -121,14 +128,16 @@ class Shrinker : Candidates<Spec> {
     reset(&Spec::options, &Options::conv_bias, &Options::silu, &Options::l2_norm,
           &Options::prepared_gates, &Options::double_beta, &Options::scale, &Options::dt_bias,
           &Options::d, &Options::z, &Options::dt_min, &Options::dt_max, &Options::gate_first,
-          &Options::shared_norm_weight);
+          &Options::shared_norm_weight, &Options::epsilon);
+    for (ptrdiff_t index = 0; index < std::ssize(spec().layout.own); ++index)
+      offer([&](Spec& spec) { spec.layout.own.erase(spec.layout.own.begin() + index); });
   }
 
   void shrink_request(size_t id) {
     const auto request = [id](Spec& spec) -> Request& { return spec.requests[id]; };
     shrink_number([&](Spec& spec) -> int& { return request(spec).copies; }, 1);
     reset(request, &Request::values, &Request::prefix, &Request::resumed, &Request::slot,
-          &Request::seed);
+          &Request::seed, &Request::recorded);
     reset([&](Spec& spec) -> Values& { return request(spec).values; }, &Values::pattern,
           &Values::scale, &Values::wide_gates);
   }
@@ -153,18 +162,20 @@ std::optional<Spec> scale_down(const Spec& spec, const Contract& contract) {
   const auto fits = [&](const Spec& one) {
     return one.work(contract.budget) <= large_work(contract.budget);
   };
-  if (fits(spec) || contract.find(spec.header.op) == nullptr) return std::nullopt;
-  const bool any_value_dim = takes_of(contract, spec.header.op).value_dims.empty();
+  if (fits(spec)) return std::nullopt;
+  const Takes takes = takes_of(contract, spec.header.op);
+  const bool any_shape = takes.drawn_shapes().empty() && !spec.recording;
+  const bool any_value_dim = any_shape && takes.value_dims.empty();
   Spec scaled = spec;
   Geometry& geometry = scaled.geometry;
-  geometry.heads /= std::exchange(geometry.groups, 1);
+  if (any_shape) geometry.heads /= std::exchange(geometry.groups, 1);
   while (!fits(scaled)) {
     const auto most = std::ranges::max_element(scaled.requests, {}, &Request::copies);
     if (most != scaled.requests.end() && most->copies > 2) {
       most->copies /= 2;
     } else if (any_value_dim && geometry.value_dim > 16) {
       geometry.value_dim = (geometry.value_dim + 15) / 16 * 8;
-    } else if (geometry.heads > 1) {
+    } else if (any_shape && geometry.heads > 1) {
       geometry.heads /= 2;
     } else {
       break;

@@ -5,12 +5,19 @@
 #include <algorithm>
 #include <set>
 
+#include "properties/recurrent/recording.h"
 #include "samebits/gated_norm.h"
 
 namespace samebits::harness::recurrent {
 namespace {
 
 using MaybeProblem = std::optional<Problem>;
+
+constexpr size_t kMostOwnViews = 64;
+
+bool is_pool(const std::string& tensor) {
+  return tensor == "state" || tensor == "conv_state" || tensor.ends_with("snapshots");
+}
 
 Problem above(const std::string& field, int64_t value, int64_t limit, std::string_view unit) {
   return {field, fmt::format("has {} {}; allowed: up to {}", value, unit, limit)};
@@ -52,6 +59,13 @@ MaybeProblem layout_problem(const Layout& layout) {
     return Problem{
         fmt::format("layout.{}.row_gap", name),
         fmt::format("is {}; allowed: up to {}, or use layout.far", view.row_gap, kMaxGap)};
+  }
+  if (layout.own.size() > kMostOwnViews)
+    return above("layout.own", std::ssize(layout.own), kMostOwnViews, "entries");
+  for (const auto& [tensor, view, head_gap] : layout.own) {
+    if (is_pool(tensor) && (view.transposed || view.column_stride != 1))
+      return Problem{"layout.own",
+                     "gives a pool a column stride or transposes it; a slot must be dense"};
   }
   if (layout.pools.transposed || layout.pools.column_stride != 1) {
     return Problem{"layout.pools", "has a column stride or is transposed; a slot must be dense"};
@@ -119,6 +133,12 @@ MaybeProblem step_problem(const Spec& spec, const Step& step, const std::string&
   }
   if (tokens > kMaxStepTokens) return above(path, tokens, kMaxStepTokens, "tokens");
   elements += tokens * (spec.in_channels() + spec.out_channels());
+  for (const auto& [tensor, view, head_gap] : spec.layout.own) {
+    // Wider gaps are never touched.
+    const int64_t gap = is_pool(tensor) || view.row_gap > kMaxWatchedGap ? 0 : view.row_gap;
+    elements += (view.transposed ? spec.in_channels() : tokens) * gap +
+                tokens * spec.geometry.heads * head_gap;
+  }
   return {};
 }
 
@@ -139,15 +159,16 @@ std::vector<Feature> features_of(const Spec& spec, const Row& row) {
   return needed;
 }
 
-std::set<Feature> features_of(const Spec& spec) {
+std::set<Feature> features_of(const Spec& spec, const Takes& takes) {
   std::set<Feature> needed;
   if (spec.layout != Layout{}) needed.insert(Feature::kStrided);
   const Geometry& geometry = spec.geometry;
   const bool has_usual_types = geometry.weight_dtype == geometry.dtype &&
                                geometry.parameter_dtype == DType::kF32 && !geometry.f32_conv_state;
-  if (spec.options != Options{} || !has_usual_types || geometry.width != Geometry{}.width)
+  const bool has_usual_width = geometry.width == Geometry{}.width || !takes.drawn_shapes().empty();
+  if (spec.options != takes.usual_options() || !has_usual_types || !has_usual_width)
     needed.insert(Feature::kOptions);
-  if (spec.serving.pad_slot >= 0) needed.insert(Feature::kPadding);
+  if (spec.serving.pad_slot >= 0 && takes.pad_slots.empty()) needed.insert(Feature::kPadding);
   if (spec.serving.speculation == Speculation::kWindow && spec.has_conv())
     needed.insert(Feature::kConvWindow);
   for (const Step& step : spec.has_batch() ? spec.steps : std::vector<Step>{}) {
@@ -159,7 +180,50 @@ std::set<Feature> features_of(const Spec& spec) {
   return needed;
 }
 
+std::string lacking_conventions(const Spec& spec, const Takes& takes) {
+  if (!spec.has_batch()) return "";
+  const bool has_other_gates = takes.gates != Gates::kAsOptions &&
+                               spec.options.prepared_gates != takes.usual_options().prepared_gates;
+  if (spec.has_scan() && (has_other_gates || (takes.gates == Gates::kDecay && spec.recording)))
+    return "that form of the gates";
+  if (!takes.pad_slots.empty() && !contains(takes.pad_slots, spec.serving.pad_slot))
+    return "that pad_slot";
+  std::set<int> seen;
+  for (const Step& step : spec.steps) {
+    for (const Row& row : step.rows) {
+      if (!takes.prefill && (row.tokens > 1 || row.kind == RowKind::kPrefill)) return "prefill";
+      if (takes.resumes || row.request < 0) continue;
+      if (spec.requests[row.request].resumed || !seen.insert(row.request).second)
+        return "initial states";
+    }
+  }
+  return "";
+}
+
 }  // namespace
+
+Shape Spec::shape() const {
+  return {geometry.heads, geometry.groups, geometry.value_dim, geometry.key_dim, geometry.width};
+}
+
+void Spec::take_shape(const Shape& shape) {
+  geometry.heads = shape.heads;
+  geometry.value_dim = shape.value_dim;
+  if (has_conv()) geometry.width = shape.width;
+  if (!has_scan()) return;
+  geometry.groups = shape.groups;
+  geometry.key_dim = shape.key_dim;
+}
+
+bool Spec::has_shape_among(const std::vector<Shape>& shapes) const {
+  return shapes.empty() || std::ranges::any_of(shapes, [&](const Shape& listed) {
+           Spec other;
+           other.header.op = header.op;
+           other.geometry = geometry;
+           other.take_shape(listed);
+           return other.geometry == geometry;
+         });
+}
 
 int64_t Spec::work_of(const Row& row, const Budget& budget) const {
   const int64_t blocks = (has_scan() ? geometry.heads * ((geometry.value_dim + 63) / 64) : 0) +
@@ -184,6 +248,7 @@ int64_t Spec::work(const Budget& budget) const {
 MaybeProblem problem_with(const Spec& spec) {
   if (MaybeProblem problem = geometry_problem(spec)) return problem;
   if (MaybeProblem problem = layout_problem(spec.layout)) return problem;
+  if (MaybeProblem problem = recording_problem(spec)) return problem;
   int64_t copies = 0;
   for (size_t index = 0; index < spec.requests.size(); ++index) {
     copies += spec.requests[index].copies;
@@ -221,8 +286,10 @@ std::string lacking(const Spec& spec, const Takes& takes) {
     if (refuses(takes.key_dims, geometry.key_dim)) return "that key_dim";
   }
   if (refuses(takes.value_dims, geometry.value_dim)) return "that value_dim";
+  if (!spec.has_shape_among(takes.shapes)) return "that shape";
+  if (std::string what = lacking_conventions(spec, takes); !what.empty()) return what;
 
-  for (const Feature feature : features_of(spec)) {
+  for (const Feature feature : features_of(spec, takes)) {
     if (!takes.has(feature)) return fmt::format("the feature {}", name_of(feature));
   }
   return "";

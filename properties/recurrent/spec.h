@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
+#include <filesystem>
+#include <memory>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,28 +60,6 @@ struct Weights {
   Decay decay = Decay::kUsual;
 };
 
-/// What the operator computes.
-struct Options {
-  static constexpr double kNoLimit = std::numeric_limits<float>::max();
-
-  Numerics numerics = Numerics::kRecurrent;
-  bool conv_bias = true;
-  bool silu = true;
-  bool l2_norm = true;
-  bool prepared_gates = false;  ///< GDN takes no a_log, and Mamba2 applies no softplus.
-  bool double_beta = false;
-  double scale = 0;
-  bool dt_bias = true;
-  bool d = true;
-  bool z = false;
-  double dt_min = -kNoLimit;
-  double dt_max = kNoLimit;
-  bool gate_first = false;
-  bool shared_norm_weight = true;
-
-  bool operator==(const Options&) const = default;
-};
-
 /// Where the states after each draft go.
 enum class Speculation : uint8_t { kSlots, kCommit, kWindow };
 
@@ -101,6 +81,15 @@ constexpr auto names_of(Far /*tag*/) {
   return std::to_array<std::string_view>({"none", "slots", "tokens"});
 }
 
+/// One tensor's own place, as a saved call had it.
+struct OwnView {
+  std::string tensor;
+  View view = {};
+  int head_gap = 0;
+
+  bool operator==(const OwnView&) const = default;
+};
+
 struct Layout {
   View activations = {};
   View gates = {};
@@ -115,6 +104,7 @@ struct Layout {
   Far far = Far::kNone;  ///< Which lie so far apart that the last is past 2^far_bits elements.
   int far_bits = 31;
   bool staggered = false;  ///< No two buffers have the same strides.
+  std::vector<OwnView> own = {};
 
   bool operator==(const Layout&) const = default;
 };
@@ -131,6 +121,16 @@ struct Values {
   bool wide_gates = false;
 };
 
+/// Where a request's values lie in the case's tensors. Any beyond them are generated.
+struct Recorded {
+  int first = 0;
+  int tokens = 0;
+  int state = -1;  ///< The line of the state that it arrives with, as is the next of the window.
+  int window = -1;
+
+  bool operator==(const Recorded&) const = default;
+};
+
 struct Request {
   uint32_t seed = 0;
   int copies = 1;  ///< Copy c is this request with the seed `seed + c`, in the next row.
@@ -138,6 +138,7 @@ struct Request {
   bool resumed = false;  ///< It arrives with a state.
   int prefix = 0;  ///< Resumed requests with the same positive number share that state's slot.
   int slot = -1;   ///< Taken if it is free.
+  Recorded recorded = {};
 };
 
 enum class RowKind : uint8_t { kDecode, kPrefill, kVerify };
@@ -161,6 +162,8 @@ struct Step {
   bool graph = true;
 };
 
+class Recording;
+
 struct Spec {
   Header header;
   Geometry geometry;
@@ -170,6 +173,10 @@ struct Spec {
   Layout layout;
   std::vector<Request> requests;
   std::vector<Step> steps;
+  std::string tensors;
+  std::string breach;  ///< How a saved call broke the contract. Such a case cannot run.
+
+  std::shared_ptr<const Recording> recording;  ///< The file that `tensors` names.
 
   [[nodiscard]] Op op() const { return op_named(header.op); }
   [[nodiscard]] bool is_layer() const { return op() == Op::kGdnLayer || op() == Op::kMamba2Layer; }
@@ -180,7 +187,13 @@ struct Spec {
   [[nodiscard]] bool has_norm() const { return op() == Op::kGatedNorm || is_layer(); }
   [[nodiscard]] bool has_batch() const { return op() != Op::kGatedNorm; }
 
-  static bool names_files() { return false; }
+  [[nodiscard]] bool names_files() const { return !tensors.empty(); }
+
+  [[nodiscard]] Shape shape() const;
+  /// Only the sizes that the operator has.
+  void take_shape(const Shape& shape);
+  /// Also if there are none.
+  [[nodiscard]] bool has_shape_among(const std::vector<Shape>& shapes) const;
 
   [[nodiscard]] int64_t out_channels() const {
     return int64_t{geometry.heads} * geometry.value_dim;
@@ -196,7 +209,10 @@ struct Spec {
     return op() == Op::kMamba2Layer ? out_channels() / geometry.groups : geometry.value_dim;
   }
   [[nodiscard]] bool gates_first() const { return is_layer() ? is_mamba2() : options.gate_first; }
-  [[nodiscard]] float norm_epsilon() const { return gates_first() ? 1e-5F : 1e-6F; }
+  [[nodiscard]] float norm_epsilon() const {
+    if (options.epsilon != 0) return static_cast<float>(options.epsilon);
+    return gates_first() ? 1e-5F : 1e-6F;
+  }
   [[nodiscard]] DType conv_state_dtype() const {
     return geometry.f32_conv_state ? DType::kF32 : geometry.dtype;
   }
@@ -214,7 +230,8 @@ std::optional<Problem> problem_with(const Spec& spec);
 /// What the spec needs that the target does not take, or nothing.
 std::string lacking(const Spec& spec, const Takes& takes);
 
-Spec parse_spec(std::string_view json, const std::string& source);
+Spec parse_spec(std::string_view json, const std::string& source,
+                const std::filesystem::path& folder = {});
 std::string spec_json(const Spec& spec, bool indent);
 
 }  // namespace samebits::harness::recurrent

@@ -1,5 +1,7 @@
 // The file format of a recurrent case.
+#include "properties/errors.h"
 #include "properties/format/fields.h"
+#include "properties/recurrent/recording.h"
 #include "properties/recurrent/spec.h"
 #include "samebits/conv1d.h"
 #include "samebits/gated_norm.h"
@@ -27,28 +29,17 @@ void describe(Fields& fields, Weights& weights) {
   fields.optional("decay", weights.decay);
 }
 
-void describe(Fields& fields, Options& options) {
-  fields.optional("numerics", options.numerics);
-  fields.optional("conv_bias", options.conv_bias);
-  fields.optional("silu", options.silu);
-  fields.optional("l2_norm", options.l2_norm);
-  fields.optional("prepared_gates", options.prepared_gates);
-  fields.optional("double_beta", options.double_beta);
-  fields.optional("scale", options.scale);
-  fields.optional("dt_bias", options.dt_bias);
-  fields.optional("d", options.d);
-  fields.optional("z", options.z);
-  fields.optional("dt_min", options.dt_min);
-  fields.optional("dt_max", options.dt_max);
-  fields.optional("gate_first", options.gate_first);
-  fields.optional("shared_norm_weight", options.shared_norm_weight);
-}
-
 void describe(Fields& fields, Serving& serving) {
   fields.optional("speculation", serving.speculation);
   fields.optional("pad_slot", serving.pad_slot, {-1, kMaxSlot});
   fields.optional("longest_row", serving.longest_row, kTokens);
   fields.optional("launches", serving.launches, {0, 10'000});
+}
+
+void describe(Fields& fields, OwnView& own) {
+  fields.required("tensor", own.tensor);
+  describe(fields, own.view);
+  fields.optional("head_gap", own.head_gap, {0, kMaxGap});
 }
 
 void describe(Fields& fields, Layout& layout) {
@@ -65,12 +56,20 @@ void describe(Fields& fields, Layout& layout) {
   fields.optional("wide_offsets", layout.wide_offsets);
   fields.optional("far", layout.far);
   fields.optional("far_bits", layout.far_bits, {31, 32});
+  fields.optional("own", layout.own);
 }
 
 void describe(Fields& fields, Values& values) {
   fields.optional("pattern", values.pattern);
   fields.optional("scale", values.scale);
   fields.optional("wide_gates", values.wide_gates);
+}
+
+void describe(Fields& fields, Recorded& recorded) {
+  fields.optional("first", recorded.first, kTokens);
+  fields.optional("tokens", recorded.tokens, kTokens);
+  fields.optional("state", recorded.state, {.low = -1});
+  fields.optional("window", recorded.window, {.low = -1});
 }
 
 void describe(Fields& fields, Request& request) {
@@ -80,6 +79,7 @@ void describe(Fields& fields, Request& request) {
   fields.optional("resumed", request.resumed);
   fields.optional("prefix", request.prefix, {.low = 0});
   fields.optional("slot", request.slot, {-1, kMaxSlot});
+  fields.optional("recorded", request.recorded);
 }
 
 void describe(Fields& fields, Row& row) {
@@ -104,14 +104,24 @@ void describe(Fields& fields, Spec& spec) {
   fields.optional("options", spec.options);
   fields.optional("serving", spec.serving);
   fields.optional("layout", spec.layout);
+  fields.optional("tensors", spec.tensors);
+  fields.optional("breach", spec.breach);
   fields.required("requests", spec.requests);
   fields.required("steps", spec.steps);
 }
 
-Spec parse_spec(std::string_view json, const std::string& source) {
+Spec parse_spec(std::string_view json, const std::string& source,
+                const std::filesystem::path& folder) {
   Spec spec;
   Fields::read(json, source, [&](Fields& fields) {
     fields.object(spec);
+    if (!spec.breach.empty())
+      throw InputError("{}: the call breaks the contract: {}", source, spec.breach);
+    try {
+      if (spec.names_files()) attach_recording(spec, folder);
+    } catch (const InputError& error) {
+      fields.fail("tensors", fmt::format("cannot be used: {}", error.what()));
+    }
     if (const auto problem = problem_with(spec)) fields.fail(problem->field, problem->complaint);
   });
   return spec;

@@ -12,14 +12,14 @@ constexpr int64_t kMostFarLines = 1 << 14;
 }  // namespace
 
 Storage::Storage(Space& space, const Spec& spec, const Layout& layout, const Schedule& schedule,
-                 uint8_t poison)
+                 uint8_t poison, StateLayout state_layout)
     : space_(space), layout_(layout), schedule_(schedule), poison_(poison) {
   space.together([&] {
     add_inputs(spec);
     add_token_tensors("out", {{"out", Role::kX, spec.geometry.dtype, out_shape_of(spec)}},
                       layout.out);
     if (!spec.has_batch()) return;
-    add_pools(spec);
+    add_pools(spec, state_layout);
     add_tables();
   });
 }
@@ -34,6 +34,11 @@ Workspace Storage::add_workspace(size_t bytes) {
   const Buffer& buffer = add_buffer("workspace", kUint8, 1, static_cast<int64_t>(bytes), {}, false);
   tensors_["workspace"] = buffer.matrix();
   return {buffer.matrix().data, bytes};
+}
+
+OwnView Storage::view_of(const std::string& name, const View& usual) const {
+  const auto own = std::ranges::find(layout_.own, name, &OwnView::tensor);
+  return own != layout_.own.end() ? *own : OwnView{name, usual, layout_.head_gap};
 }
 
 Buffer& Storage::add_buffer(const std::string& name, DLDataType dtype, int64_t rows,
@@ -52,6 +57,7 @@ Buffer& Storage::add_buffer(const std::string& name, DLDataType dtype, int64_t r
 void Storage::add_small(const std::string& name, DLDataType dtype,
                         const std::vector<int64_t>& shape, View view) {
   const bool is_matrix = shape.size() == 2;
+  view = view_of(name, view).view;
   if (layout_.staggered && !is_matrix) view.column_stride += static_cast<int>(buffers_.size());
   const Buffer& buffer =
       add_buffer(name, dtype, is_matrix ? shape[0] : 1, shape.back(), view, false);
@@ -59,9 +65,10 @@ void Storage::add_small(const std::string& name, DLDataType dtype,
 }
 
 void Storage::add_token_tensors(const std::string& name, const std::vector<Operand>& operands,
-                                const View& view) {
+                                const View& usual) {
+  const OwnView own = view_of(name, usual);
   const auto head_pitch = [&](const Operand& operand) {
-    return operand.shape.back() + layout_.head_gap;
+    return operand.shape.back() + own.head_gap;
   };
   const auto columns_of = [&](const Operand& operand) {
     return operand.shape.size() == 1 ? operand.shape[0] : operand.shape[0] * head_pitch(operand);
@@ -71,7 +78,7 @@ void Storage::add_token_tensors(const std::string& name, const std::vector<Opera
   const DType dtype = operands.front().dtype;
   const bool is_far = layout_.far == Far::kTokens && !operands.front().is_gate();
   Buffer& buffer =
-      add_buffer(name, dlpack_type(dtype), schedule_.most_tokens, columns, view, is_far);
+      add_buffer(name, dlpack_type(dtype), schedule_.most_tokens, columns, own.view, is_far);
   call_buffers_.push_back(&buffer);
 
   const int64_t stride = buffer.matrix().strides[1];
@@ -91,7 +98,10 @@ void Storage::add_inputs(const Spec& spec) {
   for (const Operand& operand : operands_of(spec)) {
     if (operand.is_per_token()) {
       const char* fused = operand.is_gate() ? "the gates" : "the activations";
-      together[layout_.fused ? fused : operand.name].push_back(operand);
+      // A saved call's gates may differ in type.
+      const bool joins =
+          layout_.fused && (!together.contains(fused) || together[fused][0].dtype == operand.dtype);
+      together[joins ? fused : operand.name].push_back(operand);
       continue;
     }
     add_small(operand.name, dlpack_type(operand.dtype), operand.shape, layout_.weights);
@@ -102,18 +112,21 @@ void Storage::add_inputs(const Spec& spec) {
   }
 }
 
-void Storage::add_pools(const Spec& spec) {
+void Storage::add_pools(const Spec& spec, StateLayout state_layout) {
   const Geometry& geometry = spec.geometry;
   const auto add = [&](const char* name, int64_t slots, DType dtype, int64_t size) -> Tensor& {
     const bool is_far = layout_.far == Far::kSlots;
-    return tensors_[name] =
-               add_buffer(name, dlpack_type(dtype), slots, size, layout_.pools, is_far).matrix();
+    return tensors_[name] = add_buffer(name, dlpack_type(dtype), slots, size,
+                                       view_of(name, layout_.pools).view, is_far)
+                                .matrix();
   };
   const auto add_state = [&](const char* name, int64_t slots) {
     Tensor& pool = add(name, slots, geometry.state_dtype, spec.state_size());
     pool.shape = {slots, geometry.heads, geometry.value_dim, geometry.key_dim};
     pool.strides = {pool.strides[0], int64_t{geometry.value_dim} * geometry.key_dim,
                     geometry.key_dim, 1};
+    if (state_layout == StateLayout::kKV)
+      pool.strides = {pool.strides[0], pool.strides[1], 1, geometry.value_dim};
   };
   const auto add_conv = [&](const char* name, int64_t slots, int64_t columns) {
     const int64_t channels = spec.in_channels();
@@ -149,7 +162,7 @@ void Storage::add_tables() {
 }
 
 Tensor slots_of(const Tensor& pool) {
-  if (pool.shape.size() < 4) return pool;
+  if (pool.shape.size() < 4 || pool.strides[3] != 1) return pool;
   return {pool.data,
           pool.dtype,
           {pool.shape[0], pool.shape[1] * pool.shape[2] * pool.shape[3]},

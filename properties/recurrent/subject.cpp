@@ -17,19 +17,27 @@ using Key = std::tuple<int, int, int>;
 
 Key key_of(const Turn& turn, int offset) { return {turn.request, turn.first + offset, turn.salt}; }
 
+/// A token, a state or a window.
+std::span<const uint32_t> piece_at(const Spot& spot, size_t channels) {
+  const std::span<const uint32_t> words = words_of(*spot.row, spot.part, spot.save);
+  return spot.part == Part::kOut ? words.subspan(spot.element / channels * channels, channels)
+                                 : words;
+}
+
 struct Index {
-  std::map<Key, std::span<const uint32_t>> tokens;
-  std::multimap<Key, const States*> states;
+  std::map<Key, Spot> tokens;
+  std::multimap<Key, Spot> states;
 
   Index(const Trace& trace, size_t channels) {
     for (const RowTrace& row : trace.rows) {
       const Turn& turn = row.row.turn;
       if (turn.request < 0) continue;
       for (int token = 0; token < turn.tokens; ++token) {
-        tokens[key_of(turn, token)] = std::span(row.out).subspan(token * channels, channels);
+        tokens[key_of(turn, token)] = {&row, Part::kOut, token * channels};
       }
       for (size_t save = 0; save < row.saves.size(); ++save) {
-        states.emplace(key_of(turn, row.row.saves[save].cut), &row.saves[save]);
+        for (const Part part : {Part::kState, Part::kWindow})
+          states.emplace(key_of(turn, row.row.saves[save].cut), Spot{&row, part, 0, save});
       }
     }
   }
@@ -60,11 +68,6 @@ const Words& words_of(const RowTrace& row, Part part, size_t save) {
   return part == Part::kState ? row.saves[save].state : row.saves[save].window;
 }
 
-Takes takes_of(const Contract& contract, const std::string& op) {
-  return from_json<Takes>(contract.find(op)->takes.text,
-                          fmt::format("the contract of {}: takes", op));
-}
-
 Subject::Subject(const Spec& spec, Trial& trial)
     : spec_(spec),
       trial_(trial),
@@ -73,6 +76,13 @@ Subject::Subject(const Spec& spec, Trial& trial)
   if (const std::string what = lacking(spec, takes_); !what.empty()) {
     throw Unsupported("the target does not take {}", what);
   }
+}
+
+Setup Subject::own_setup() const {
+  return {.layout = spec_.layout,
+          .longest_row = spec_.serving.longest_row,
+          .state_layout = takes_.state_layout,
+          .gives_decays = takes_.gates == Gates::kDecay};
 }
 
 Setup Subject::setup() const {
@@ -124,26 +134,30 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
   const size_t channels = spec_.out_channels();
   const Index known(expected, channels);
   bool compared = false;
-  const auto compare = [&](std::span<const uint32_t> wanted, Spot spot) {
+  const auto compare = [&](const Spot& other, Spot spot) {
     const Words& words = words_of(*spot.row, spot.part, spot.save);
+    const std::span wanted = piece_at(other, channels);
     if (wanted.empty() || words.empty()) return;
     compared = true;
-    const auto found = first_difference(
-        wanted, std::span(words).subspan(spot.element, wanted.size()), dtype_of(spot.part));
+    const auto found = first_difference(wanted, piece_at(spot, channels), dtype_of(spot.part));
     if (!found) return;
     const auto differs = [&](size_t index) {
       if (spot.part != Part::kOut) return differ(wanted[index], words[index], dtype_of(spot.part));
       const auto token =
           known.tokens.find(key_of(spot.row->row.turn, static_cast<int>(index / channels)));
       return token != known.tokens.end() &&
-             differ(token->second[index % channels], words[index], dtype_of(spot.part));
+             differ(piece_at(token->second, channels)[index % channels], words[index],
+                    dtype_of(spot.part));
     };
     spot.element += *found;
     fail_at(actual, spot,
             {.kind = kind,
              .detail = how,
              .expected = shown(wanted[*found], spot.part),
-             .picture = picture_at(spot, differs)});
+             .picture = picture_at(spot, differs),
+             .evidence = trial_.property() == Property::kAgainst
+                             ? must_equal(spot, wanted)
+                             : Evidence{Evidence::Kind::kSame, region_of(spot), region_of(other)}});
   };
   for (const RowTrace& row : actual.rows) {
     const Turn& turn = row.row.turn;
@@ -153,10 +167,8 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
     }
     for (size_t save = 0; save < row.saves.size(); ++save) {
       const auto [first, last] = known.states.equal_range(key_of(turn, row.row.saves[save].cut));
-      for (auto found = first; found != last; ++found) {
-        compare(found->second->state, {&row, Part::kState, 0, save});
-        compare(found->second->window, {&row, Part::kWindow, 0, save});
-      }
+      for (auto found = first; found != last; ++found)
+        compare(found->second, {&row, found->second.part, 0, save});
     }
   }
   expect_fillers(actual);
@@ -169,6 +181,7 @@ void Subject::expect_fillers(const Trace& trace) const {
     const Turn& turn = row.row.turn;
     if (turn.request >= 0) continue;
     const bool is_bad = turn.defect != Defect::kNone && turn.defect != Defect::kAcceptedCount;
+    if (!is_bad && takes_.pad_output == PadOutput::kAny) continue;
     const uint32_t filler = is_bad ? 0x7FFF : 0;
     if (const auto found =
             first_difference(Words(row.out.size(), filler), row.out, spec_.geometry.dtype)) {
@@ -176,9 +189,12 @@ void Subject::expect_fillers(const Trace& trace) const {
               {.kind = is_bad ? "a row with a bad slot does not output NaN"
                               : "an inactive row does not output zero",
                .expected = shown(filler, Part::kOut),
-               .picture = picture_at({&row, Part::kOut, 0}, [&](size_t index) {
-                 return differ(filler, row.out[index], dtype_of(Part::kOut));
-               })});
+               .picture = picture_at({&row, Part::kOut, 0},
+                                     [&](size_t index) {
+                                       return differ(filler, row.out[index], dtype_of(Part::kOut));
+                                     }),
+               .evidence =
+                   must_equal({&row, Part::kOut, *found}, Words(spec_.out_channels(), filler))});
     }
   }
 }
@@ -186,6 +202,32 @@ void Subject::expect_fillers(const Trace& trace) const {
 DType Subject::dtype_of(Part part) const {
   if (part == Part::kOut) return spec_.geometry.dtype;
   return part == Part::kState ? spec_.geometry.state_dtype : spec_.conv_state_dtype();
+}
+
+Region Subject::region_of(const Spot& spot) const {
+  const ScheduledRow& row = spot.row->row;
+  if (spot.part == Part::kOut) {
+    const int64_t token = row.begin + static_cast<int64_t>(spot.element) / spec_.out_channels();
+    return {spot.row->origin, "out", {{token, token + 1}}};
+  }
+  const Home& home = row.saves[spot.save].home;
+  const std::string pool = pool_name(spot.part == Part::kWindow, home.in_second_pool);
+  if (spot.part == Part::kState)
+    return {spot.row->origin,
+            pool,
+            {{home.slot, home.slot + 1}},
+            takes_.state_layout == StateLayout::kKV};
+  return {spot.row->origin,
+          pool,
+          {{home.conv_slot, home.conv_slot + 1},
+           {0, spec_.in_channels()},
+           {home.conv_offset, home.conv_offset + spec_.geometry.width - 1}}};
+}
+
+Evidence Subject::must_equal(const Spot& spot, std::span<const uint32_t> words) const {
+  Evidence evidence = {Evidence::Kind::kEquals, region_of(spot)};
+  for (const uint32_t word : words) evidence.values.push_back(widened(word, dtype_of(spot.part)));
+  return evidence;
 }
 
 std::string Subject::shown(uint32_t word, Part part) const {

@@ -50,7 +50,7 @@ class Subject {
   [[nodiscard]] bool can_pad() const { return takes_.has(Feature::kPadding) || !spec_.has_batch(); }
 
   /// As the case has it.
-  [[nodiscard]] Setup own_setup() const { return {spec_.layout, spec_.serving.longest_row}; }
+  [[nodiscard]] Setup own_setup() const;
   /// The same without far strides, which cost gigabytes of address space.
   [[nodiscard]] Setup setup() const;
 
@@ -73,6 +73,10 @@ class Subject {
   [[nodiscard]] DType dtype_of(Part part) const;
   /// Fills in where the failure is, and the actual bits.
   [[noreturn]] void fail_at(const Trace& trace, const Spot& spot, Failure failure) const;
+  /// The token, state or window that `spot` is in.
+  [[nodiscard]] Region region_of(const Spot& spot) const;
+  /// That it must hold `words`.
+  [[nodiscard]] Evidence must_equal(const Spot& spot, std::span<const uint32_t> words) const;
   [[nodiscard]] std::string shown(uint32_t word, Part part) const;
   /// Of the whole output, state or window that `spot` is in.
   [[nodiscard]] Picture picture_at(const Spot& spot,
@@ -89,6 +93,5 @@ class Subject {
 };
 
 const Words& words_of(const RowTrace& row, Part part, size_t save);
-Takes takes_of(const Contract& contract, const std::string& op);
 
 }  // namespace samebits::harness::recurrent

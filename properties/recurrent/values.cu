@@ -38,6 +38,8 @@ struct Recipe {
   Weights weights;
   bool is_gdn;
   bool prepared_gates;
+  bool gives_decays;
+
   float key_scale;             ///< Keeps a recurrence stable where nothing norms its keys.
   uint32_t first_key_channel;  ///< Of a conv's input, as is the next.
   uint32_t key_channels;
@@ -64,7 +66,9 @@ struct Recipe {
     if (!prepared_gates) return raw;
     if (role == Role::kB) return numerics::sigmoid(raw);
     const float step = numerics::softplus(raw + dt_bias(head));
-    return is_gdn ? -numerics::exp(log_rate(head)) * step : step;
+    if (!is_gdn) return step;
+    const float log_decay = -numerics::exp(log_rate(head)) * step;
+    return gives_decays ? numerics::exp(log_decay) : log_decay;
   }
 
   static SB_PORTABLE float special(const Draw& draw) {
@@ -118,8 +122,9 @@ struct Fill {
 
 }  // namespace
 
-void fill(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& tensor,
-          std::span<const Source> sources) {
+void generate(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& tensor,
+              std::span<const Source> sources, bool gives_decays) {
+  if (sources.empty()) return;
   const Geometry& geometry = spec.geometry;
   const auto keys = static_cast<uint32_t>(spec.has_scan() ? geometry.groups * geometry.key_dim : 0);
   const bool is_unnormed = spec.op() == Op::kGdn && !spec.options.l2_norm;
@@ -127,6 +132,7 @@ void fill(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& 
                          spec.weights,
                          spec.is_gdn(),
                          spec.options.prepared_gates,
+                         gives_decays,
                          is_unnormed ? 0.8F / std::sqrt(static_cast<float>(geometry.key_dim)) : 1,
                          spec.is_gdn() ? keys : static_cast<uint32_t>(spec.out_channels()),
                          keys};

@@ -18,9 +18,11 @@ struct Source {
   int position = 0;
   int salt = 0;
   Values values = {};
+  int recorded = -1;  ///< The line of the case's own tensors to take instead.
 };
 
-void fill(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& tensor,
-          std::span<const Source> sources);
+/// With `gives_decays`, GDN's prepared gate is the decay and not its log.
+void generate(Space& space, const Spec& spec, Role role, DType dtype, const Tensor& tensor,
+              std::span<const Source> sources, bool gives_decays);
 
 }  // namespace samebits::harness::recurrent

@@ -11,7 +11,7 @@
 
 namespace samebits::harness {
 
-void Post::update(const Failure* place) {
+void Post::update(const Failure* place, bool is_in_call) {
   if (place != nullptr) {
     met_in_ = place->met_in;
     step_ = place->step;
@@ -19,6 +19,7 @@ void Post::update(const Failure* place) {
     place->kernel.copy(kernel_.data(), kernel_.size());
   }
   since_ = place != nullptr ? Clock::now().time_since_epoch().count() : 0;
+  is_in_call_ = is_in_call ? 1 : 0;
 }
 
 std::optional<Seconds> Post::time_in_target() const {

@@ -19,15 +19,17 @@ inline constexpr int kMostLanes = 64;
 class Post {
  public:
   /// As a `Trial::Watcher`.
-  void update(const Failure* place);
+  void update(const Failure* place, bool is_in_call = false);
 
   /// Nothing while the harness has control.
   [[nodiscard]] std::optional<Seconds> time_in_target() const;
+  [[nodiscard]] bool is_in_call() const { return is_in_call_ != 0; }
   /// The last that was posted.
   [[nodiscard]] Failure place() const;
 
  private:
   std::atomic<Clock::rep> since_;  ///< 0 while the harness has control.
+  std::atomic<int> is_in_call_;
   Property met_in_;
   int step_;
   std::array<char, 64> kernel_;

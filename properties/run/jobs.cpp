@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "properties/case/breeding.h"
 #include "properties/run/report.h"
 
 namespace samebits::harness {
@@ -41,9 +42,10 @@ JobSource jobs_from(std::vector<Job> jobs) {
 
 std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
                            const std::string& group) {
+  std::erase_if(jobs, [&](const Job& job) { return !contract.find(job.subject->header().op); });
   for (Job& job : jobs) {
     const CasePtr scaled = job.subject->scaled_to(contract);
-    job.group = scaled ? group + " at smaller sizes" : group;
+    job.group = scaled ? group + " in other sizes" : group;
     if (scaled) job.subject = scaled;
   }
   return jobs;
@@ -53,20 +55,35 @@ std::vector<Job> edge_jobs(const Contract& contract, const std::vector<std::stri
                            uint32_t seed) {
   std::vector<Job> jobs;
   for (const Family& family : families()) {
-    for (const CasePtr& edge :
-         family.edge_cases(contract, chosen_of(family, contract, ops), seed)) {
+    for (const CasePtr& edge : breeding_of(family.operators[0])
+                                   .edge_cases(contract, chosen_of(family, contract, ops), seed)) {
       jobs.push_back({edge, "at the plan's edges"});
     }
   }
   return jobs;
 }
 
+std::vector<Job> first_jobs(const Contract& contract, const std::vector<std::string>& ops) {
+  std::vector<Job> jobs;
+  for (const Family& family : families()) {
+    for (const std::string& op : chosen_of(family, contract, ops)) {
+      // Bits that equal the oracle's leave no room for another convention.
+      if (contains(contract.find(op)->properties, Property::kOracle)) continue;
+      for (const CasePtr& plain : family.first_cases(contract, op))
+        jobs.push_back({plain, kFirstPass});
+    }
+  }
+  return jobs;
+}
+
 JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options) {
-  std::vector<Job> fixed = fitted_to(contract, std::move(corpus), "from the corpus");
+  std::vector<Job> fixed = first_jobs(contract, options.ops);
+  std::ranges::move(fitted_to(contract, std::move(corpus), "from the corpus"),
+                    std::back_inserter(fixed));
   std::vector<rc::Gen<CasePtr>> generators;
   for (const Family& family : families()) {
     for (const std::string& op : chosen_of(family, contract, options.ops))
-      generators.push_back(family.generator(contract, op));
+      generators.push_back(breeding_of(op).generator(contract, op));
   }
   std::ranges::move(edge_jobs(contract, options.ops, options.seed), std::back_inserter(fixed));
 

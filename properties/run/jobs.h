@@ -17,12 +17,14 @@ std::vector<Job> load_jobs(const std::vector<std::filesystem::path>& paths,
 
 JobSource jobs_from(std::vector<Job> jobs);
 
-/// Cut down to the target's budget.
+/// Those of the target's operators, in its sizes and within its budget.
 std::vector<Job> fitted_to(const Contract& contract, std::vector<Job> jobs,
                            const std::string& group);
 
 std::vector<Job> edge_jobs(const Contract& contract, const std::vector<std::string>& ops,
                            uint32_t seed);
+
+std::vector<Job> first_jobs(const Contract& contract, const std::vector<std::string>& ops);
 
 struct SuiteOptions {
   std::vector<std::string> ops;  ///< Empty for all that the target has.
@@ -30,7 +32,7 @@ struct SuiteOptions {
   std::optional<size_t> generated;  ///< For each operator. Nothing for no end.
 };
 
-/// The corpus, cut to the target's budget; then the plan's edges; then generated cases.
+/// The first pass, the corpus, the plan's edges, and then generated cases.
 JobSource suite(const Contract& contract, std::vector<Job> corpus, const SuiteOptions& options);
 
 }  // namespace samebits::harness

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "properties/case/counterpart.h"
 #include "properties/case/verdict.h"
 #include "properties/format/fields.h"
 
@@ -15,6 +16,9 @@ namespace samebits::harness {
 struct Order {
   std::string case_json;
   std::vector<Property> properties;
+  Counterpart counterpart = {};
+  std::filesystem::path transcript = {};  ///< A folder, if the calls are to be written down.
+  bool is_timed = false;
 };
 
 struct Message {
@@ -33,6 +37,10 @@ constexpr auto names_of(Message::Kind /*tag*/) {
 inline void describe(Fields& fields, Order& order) {
   fields.required("case", order.case_json);
   fields.required("properties", order.properties);
+  fields.optional("results", order.counterpart.file);
+  fields.optional("is_first", order.counterpart.is_first);
+  fields.optional("transcript", order.transcript);
+  fields.optional("is_timed", order.is_timed);
 }
 
 inline void describe(Fields& fields, Message& message) {

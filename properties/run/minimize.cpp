@@ -122,6 +122,10 @@ class Minimizer {
   CasePtr smallest_from(const Replays& start, bool in_new_processes) {
     Worker& worker = hasty_ && !in_new_processes ? *hasty_ : judge_;
     const auto still_fails = [&](const CasePtr& candidate) {
+      // Each other form would cost a compilation.
+      if (worker.contract().compiles &&
+          candidate->compiled_form() != start.subject->compiled_form())
+        return false;
       bool has_passed = true;
       for (int tries = 0; tries < start.tries(); ++tries) {
         has_finished_ = has_finished_ && Clock::now() < start_ + time_;
@@ -162,6 +166,7 @@ Finding minimize(const WorkerOptions& options, Finding finding, double seconds,
   Replays replays = minimizer.reproduce();
   if (replays.failed > 0) {
     replays = minimizer.shrink(replays);
+    if (replays.failure.suspect.empty()) replays.failure.suspect = finding.failure.suspect;
     finding.first_picture = std::exchange(finding.failure, replays.failure).picture;
   }
   finding.minimised = replays.failed > 0 && minimizer.has_finished();

@@ -105,6 +105,9 @@ class Runner {
     const Signature signature = signature_of(*job.subject, failure);
     const std::string link = link_for(options_.known, signature);
     if (options_.fail_fast && link.empty()) pass_.cut_short = "--fail-fast";
+    const bool is_basic = !failure.suspect.empty() || failure.property == Property::kLive;
+    if (job.group == kFirstPass && is_basic && link.empty())
+      pass_.cut_short = "the plainest call fails, so check the adapter and its contract first";
     if (options_.out.empty()) {
       findings_.emplace(
           index,
@@ -152,6 +155,21 @@ void Pass::count(const Job& job, const Verdict& verdict) {
   std::ranges::copy_if(verdict.probes, std::inserter(probes_hit, probes_hit.end()),
                        [&](const std::string& name) { return probes.contains(name); });
   for (const Failure& failure : verdict.failures) ++checked[{op, failure.property}];
+}
+
+std::map<std::string, std::vector<std::string>> Pass::not_checked() const {
+  std::map<std::string, std::vector<std::string>> lists;
+  for (const OperatorContract& op : contract.operators) {
+    const auto has_run = [&](Property property) { return checked.contains({op.name, property}); };
+    if (std::ranges::none_of(all_of<Property>(), has_run)) continue;
+    std::vector<std::string> list;
+    for (const Property property : promisable_properties()) {
+      if (!contains(op.properties, property)) list.emplace_back(name_of(property));
+    }
+    std::ranges::move(family_of(op.name).left_out(contract, op.name), std::back_inserter(list));
+    if (!list.empty()) lists[op.name] = list;
+  }
+  return lists;
 }
 
 std::vector<std::string> Pass::probes_missed() const {

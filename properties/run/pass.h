@@ -19,6 +19,8 @@
 
 namespace samebits::harness {
 
+inline constexpr const char* kFirstPass = "in the first pass";
+
 struct Job {
   CasePtr subject;
   std::string group;                ///< For the summary, as in "12 from the corpus".
@@ -62,6 +64,9 @@ struct Pass {
 
   /// Adds a job to the totals. Its failure, if any, is for the caller to make a finding of.
   void count(const Job& job, const Verdict& verdict);
+  /// For each operator that ran: the properties that it does not promise, and what it does not
+  /// take.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> not_checked() const;
   [[nodiscard]] std::vector<std::string> probes_missed() const;
 };
 

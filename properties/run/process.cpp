@@ -28,8 +28,8 @@ namespace {
 /// Holds the numbers of the board's file and of the sockets.
 constexpr const char* kFilesVariable = "SAMEBITS_PARENT";
 
-EnvironmentError cannot_start(int error) {
-  return EnvironmentError("cannot start a worker: {}", std::generic_category().message(error));
+EnvironmentError cannot_start(const std::string& program, int error) {
+  return EnvironmentError("cannot start {}: {}", program, std::generic_category().message(error));
 }
 
 void add_own_variables(std::vector<std::string>& variables) {
@@ -51,6 +51,13 @@ std::vector<int> inherited_files() {
 
 }  // namespace
 
+std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::string python_program() {
+  const char* chosen = std::getenv("SAMEBITS_PYTHON");
+  return chosen != nullptr ? chosen : "python3";
+}
+
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers(texts.size() + 1);
   std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
@@ -66,14 +73,14 @@ Process::Process(std::vector<std::string> arguments, int lanes, std::vector<std:
   for (int lane = 0; lane < lanes; ++lane) {
     std::array<int, 2> ends{};
     if (log_ < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      throw cannot_start(errno);
+      throw cannot_start(arguments[0], errno);
     }
     channels_.emplace_back(ends[0]);
     childs_ends.emplace_back(ends[1]);
     files.push_back(ends[1]);
   }
   fcntl(log_, F_SETFL, O_APPEND);
-  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+
   variables.push_back(fmt::format("{}={}", kFilesVariable, fmt::join(files, " ")));
   add_own_variables(variables);
 
@@ -82,10 +89,10 @@ Process::Process(std::vector<std::string> arguments, int lanes, std::vector<std:
   posix_spawn_file_actions_adddup2(&actions, log_, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, log_, STDERR_FILENO);
   for (const int file : files) posix_spawn_file_actions_adddup2(&actions, file, file);
-  const int error = posix_spawn(&pid_, arguments[0].c_str(), &actions, nullptr,
-                                pointers_to(arguments).data(), pointers_to(variables).data());
+  const int error = posix_spawnp(&pid_, arguments[0].c_str(), &actions, nullptr,
+                                 pointers_to(arguments).data(), pointers_to(variables).data());
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw cannot_start(error);
+  if (error != 0) throw cannot_start(arguments[0], error);
 }
 
 Process::~Process() {

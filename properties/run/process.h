@@ -15,11 +15,16 @@ namespace samebits::harness {
 
 size_t resident_bytes_of(pid_t process);
 
-/// This program again, as a child with a board and a channel for each lane. It ends with the thread
-/// that started it.
+std::string this_program();
+/// SAMEBITS_PYTHON, or else the one on the PATH.
+std::string python_program();
+
+/// This program, or another, as a child with a board and a channel for each lane. It ends with the
+/// thread that started it.
 class Process {
  public:
-  /// `variables` are NAME=VALUE, and take the place of this process's own.
+  /// `arguments` start with the program. `variables` are NAME=VALUE, and take the place of this
+  /// process's own.
   Process(std::vector<std::string> arguments, int lanes, std::vector<std::string> variables = {});
   /// Gives the child a moment to exit by itself, which is when tools write their reports.
   ~Process();

@@ -14,6 +14,7 @@ Json to_tree(const Finding& finding, const Pass& pass) {
           {"property", name_of(failure.property)},
           {"kind", failure.kind},
           {"detail", failure.detail},
+          {"likely", failure.suspect},
           {"request", or_null(failure.request)},
           {"step", or_null(failure.step)},
           {"element", failure.element},
@@ -39,11 +40,17 @@ Json to_tree(const Pass& pass) {
   for (const auto& [what, count] : pass.checked) {
     checked[what.first][std::string(name_of(what.second))] = count;
   }
-  return {{"target", pass.target},     {"description", pass.contract.description},
-          {"cases", pass.cases},       {"seconds", pass.seconds},
-          {"sources", pass.groups},    {"checked", checked},
-          {"skipped", pass.skipped},   {"kernels", pass.kernels},
-          {"stopped", pass.cut_short}, {"seconds_by_operator", pass.seconds_by_operator}};
+  return {{"target", pass.target},
+          {"description", pass.contract.description},
+          {"cases", pass.cases},
+          {"seconds", pass.seconds},
+          {"sources", pass.groups},
+          {"checked", checked},
+          {"not_checked", pass.not_checked()},
+          {"skipped", pass.skipped},
+          {"kernels", pass.kernels},
+          {"stopped", pass.cut_short},
+          {"seconds_by_operator", pass.seconds_by_operator}};
 }
 
 }  // namespace

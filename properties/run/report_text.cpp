@@ -11,7 +11,8 @@ namespace {
 
 std::string line(std::string_view label, const std::string& text) {
   if (text.empty()) return "";
-  return fmt::format("  {:<11}{}\n", label, boost::replace_all_copy(text, "\n", "\n             "));
+  return fmt::format("  {:<10} {}\n", label,
+                     boost::replace_all_copy(text, "\n", "\n             "));
 }
 
 std::string number(int value) { return value < 0 ? "" : std::to_string(value); }
@@ -38,6 +39,13 @@ std::string checked_text(const Pass& pass) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
+std::string not_checked_text(const Pass& pass) {
+  std::vector<std::string> lines;
+  for (const auto& [op, list] : pass.not_checked())
+    lines.push_back(fmt::format("{}: {}", op, fmt::join(list, ", ")));
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
 std::string probes_text(const Pass& pass) {
   const std::vector<std::string> missed = pass.probes_missed();
   const size_t all = pass.probes.size();
@@ -51,7 +59,7 @@ std::string pass_text(const Pass& pass, bool with_probes) {
   return fmt::format("{}{}{}\n", pass.target, description.empty() ? "" : ": ", description) +
          line("cases", fmt::format("{} in {:.1f} s{}{}", pass.cases, pass.seconds,
                                    pass.cases > 0 ? ": " : "", tally(pass.groups, "{} {}", ", "))) +
-         line("checked", checked_text(pass)) +
+         line("checked", checked_text(pass)) + line("not checked", not_checked_text(pass)) +
          line("skipped", tally(pass.skipped, "{}: {}", "\n")) +
          line("kernels", fmt::format("{}", fmt::join(pass.kernels, ", "))) +
          line("probes", with_probes ? probes_text(pass) : "") + line("stopped", pass.cut_short);
@@ -101,10 +109,10 @@ std::string flake_text(const Finding& finding) {
 }
 
 std::string failure_text(const Failure& failure) {
-  return line("detail", failure.detail) + line("request", number(failure.request)) +
-         line("step", number(failure.step)) + line("element", failure.element) +
-         line("expected", failure.expected) + line("actual", failure.actual) +
-         line("kernel", failure.kernel);
+  return line("likely", failure.suspect) + line("detail", failure.detail) +
+         line("request", number(failure.request)) + line("step", number(failure.step)) +
+         line("element", failure.element) + line("expected", failure.expected) +
+         line("actual", failure.actual) + line("kernel", failure.kernel);
 }
 
 std::string finding_text(const Finding& finding) {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "properties/case/case.h"
+#include "properties/case/transcript.h"
 #include "properties/case/trial.h"
 #include "properties/errors.h"
 #include "properties/memory/buffer.h"
@@ -21,13 +22,15 @@ namespace fs = std::filesystem;
 using Kind = Message::Kind;
 
 Verdict check(const Target& target, const Case& subject, const std::vector<Property>& properties,
-              Post& post) {
+              Post& post, const Counterpart& counterpart = {}, Transcript* transcript = nullptr) {
+  if (transcript != nullptr) transcript->add_machine(subject.header().machine);
   target.set_machine(subject.header().machine.profile, subject.header().machine.seed);
   Seconds in_target{};
-  Trial trial(target, properties, [&](const Failure* place) {
+  const auto watch = [&](const Failure* place, bool is_in_call) {
     in_target += post.time_in_target().value_or(Seconds{});
-    post.update(place);
-  });
+    post.update(place, is_in_call);
+  };
+  Trial trial(target, properties, watch, counterpart, transcript);
   std::string skipped;
   try {
     subject.check(trial);
@@ -64,8 +67,7 @@ void expect_sound_gpu(Space& space) {
 
 class Lane {
  public:
-  Lane(const fs::path& library, const fs::path& probed, int lane, int lanes)
-      : target_(library, lane, lanes) {
+  Lane(Target target, const fs::path& probed, int lane, int lanes) : target_(std::move(target)) {
     if (!probed.empty()) probed_.emplace(probed, lane, lanes);
     if (lane == 0 && target_.space().is_cuda()) expect_sound_gpu(target_.space());
   }
@@ -76,12 +78,20 @@ class Lane {
     return {.text = to_json(contract), .gpus = target_.space().is_cuda() ? visible_gpus() : 0};
   }
 
-  Verdict obey(const Order& order, Post& post) const {
+  Verdict obey(const Order& order, Post& post, Timer timer) const {
     const CasePtr subject = parse_case(order.case_json, "the case", {});
+    if (order.is_timed) return timer(target_, *subject);
+    const auto transcript = order.transcript.empty()
+                                ? nullptr
+                                : std::make_unique<Transcript>(target_.space(), order.transcript);
     for (const CasePtr& earlier : earlier_cases(subject->header(), "the case")) {
-      check(target_, *earlier, properties_for(earlier->header(), target_.contract(), {}), post);
+      check(target_, *earlier, properties_for(earlier->header(), target_.contract(), {}), post, {},
+            transcript.get());
     }
-    Verdict verdict = check(target_, *subject, order.properties, post);
+    Verdict verdict =
+        check(target_, *subject, order.properties, post, order.counterpart, transcript.get());
+    if (transcript && verdict.failure() != nullptr)
+      transcript->conclude(verdict.failure()->evidence);
     if (probed_ && verdict.failures.empty()) {
       const Verdict rerun =
           check(*probed_, *subject, for_coverage(subject->header(), verdict), post);
@@ -98,14 +108,16 @@ class Lane {
   std::optional<Target> probed_;
 };
 
-void serve_lane(const fs::path& library, const fs::path& probed, Parent& parent, int index) {
+void serve_lane(const Loader& load, const fs::path& probed, Timer timer, Parent& parent,
+                int index) {
   Channel& channel = parent.channels[index];
   try {
-    const Lane lane(library, probed, index, static_cast<int>(parent.channels.size()));
+    const auto lanes = static_cast<int>(parent.channels.size());
+    const Lane lane(load(index, lanes), probed, index, lanes);
     if (index == 0) channel.send(to_json(lane.greeting()));
     while (const auto line = channel.receive()) {
       const Verdict verdict =
-          lane.obey(from_json<Order>(*line, "the order"), parent.board.post(index));
+          lane.obey(from_json<Order>(*line, "the order"), parent.board.post(index), timer);
       channel.send(to_json(Message{.kind = Kind::kVerdict, .verdict = verdict}));
     }
   } catch (const InputError& error) {
@@ -117,7 +129,7 @@ void serve_lane(const fs::path& library, const fs::path& probed, Parent& parent,
 
 }  // namespace
 
-void serve(const fs::path& library, const fs::path& probed) {
+void serve(const Loader& load, const fs::path& probed, Timer timer) {
   Parent parent;
   // Every play of a case takes and frees megabytes. Fresh pages each time would cost more than the
   // play.
@@ -126,10 +138,10 @@ void serve(const fs::path& library, const fs::path& probed) {
   mallopt(M_TOP_PAD, experiment(8) ? 16 << 20 : 64 << 20);
   std::vector<std::future<void>> others;
   for (int lane = 1; lane < std::ssize(parent.channels); ++lane) {
-    others.push_back(
-        std::async(std::launch::async, [&, lane] { serve_lane(library, probed, parent, lane); }));
+    others.push_back(std::async(std::launch::async,
+                                [&, lane] { serve_lane(load, probed, timer, parent, lane); }));
   }
-  serve_lane(library, probed, parent, 0);
+  serve_lane(load, probed, timer, parent, 0);
 }
 
 }  // namespace samebits::harness

@@ -1,7 +1,9 @@
 #include "properties/run/worker_process.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/trim.hpp>
@@ -10,7 +12,7 @@
 #include <utility>
 
 #include "properties/errors.h"
-#include "properties/run/messages.h"
+#include "properties/format/files.h"
 
 namespace samebits::harness {
 namespace {
@@ -33,6 +35,30 @@ Message message_in(const std::string& line) {
   return message;
 }
 
+std::vector<std::string> command_for(const WorkerOptions& options) {
+  if (is_python(options.library)) {
+    // It needs the user's own interpreter, which then loads the harness as a library.
+    return {python_program(), "-uBc",
+            "import sys; sys.path.insert(0, sys.argv[1]); import samebits_worker.main",
+            resource(""), options.library};
+  }
+  return {this_program(), "worker", options.library, options.probed};
+}
+
+/// In memory, with a name that workers can open.
+class SharedFile {
+ public:
+  SharedFile() = default;
+  ~SharedFile() { close(file_); }
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+
+  [[nodiscard]] std::string path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_); }
+
+ private:
+  int file_ = memfd_create("results", MFD_CLOEXEC);
+};
+
 std::vector<std::string> variables_for(const WorkerOptions& options) {
   if (!options.gpu) return {};
   return {"CUDA_VISIBLE_DEVICES=" + *options.gpu};
@@ -42,10 +68,30 @@ std::vector<std::string> variables_for(const WorkerOptions& options) {
 
 WorkerProcess::WorkerProcess(WorkerOptions options)
     : options_(std::move(options)),
-      process_({"worker", options_.library, options_.probed}, options_.lanes,
-               variables_for(options_)),
+      process_(command_for(options_), options_.lanes, variables_for(options_)),
       histories_(options_.lanes) {
-  const auto deadline = Clock::now() + Seconds(std::max(options_.timeout, kLeastStartSeconds));
+  await_greeting();
+  contract_ = focused(contract_, options_.model);
+  if (options_.against.empty()) return;
+  against_ =
+      std::make_unique<WorkerProcess>(WorkerOptions{.library = options_.against,
+                                                    .timeout = options_.timeout,
+                                                    .lanes = options_.lanes,
+                                                    .gpu = options_.gpu,
+                                                    .most_bytes = options_.most_bytes,
+                                                    .stop = options_.stop,
+                                                    .compile_timeout = options_.compile_timeout});
+  contract_.shares_process = contract_.shares_process && against_->contract().shares_process;
+  for (OperatorContract& op : contract_.operators) {
+    if (against_->contract().find(op.name) != nullptr) op.properties.push_back(Property::kAgainst);
+  }
+}
+
+void WorkerProcess::await_greeting() {
+  const auto deadline =
+      Clock::now() + Seconds(std::max(options_.timeout,
+                                      is_python(options_.library) ? options_.compile_timeout : 0) +
+                             kLeastStartSeconds);
   Channel& channel = process_.channel();
   std::optional<std::string> line;
   while (!(line = channel.receive(kGlance))) {
@@ -66,6 +112,7 @@ void WorkerProcess::remember(const Case& subject, const std::vector<Property>& p
   if (subject.names_files() || !subject.header().earlier.empty()) return;
   Header header = subject.header();
   header.properties = properties;
+  std::ranges::replace(header.properties, Property::kAgainst, Property::kLive);
   std::deque<CasePtr>& history = histories_.at(lane);
   history.push_back(subject.with_header(header));
   if (history.size() > kRemembered) history.pop_front();
@@ -78,6 +125,7 @@ std::vector<CasePtr> WorkerProcess::history(int lane) const {
 void WorkerProcess::kill() {
   was_killed_ = true;
   process_.end();
+  if (against_) against_->kill();
 }
 
 void WorkerProcess::throw_if_stopped() {
@@ -112,14 +160,37 @@ Verdict WorkerProcess::end_over_memory(int lane) {
 
 Verdict WorkerProcess::check(const Case& subject, const std::vector<Property>& properties,
                              int lane) {
+  remember(subject, properties, lane);
+  const Order order = {subject.json(), properties, {}, options_.transcript, options_.is_timed};
+  const bool is_compared = against_ && contains(properties, Property::kAgainst);
+  return is_compared ? check_against(subject, order, lane) : obey(subject, order, lane);
+}
+
+Verdict WorkerProcess::check_against(const Case& subject, Order order, int lane) {
+  const SharedFile results;
+  Header header = subject.header();
+  header.earlier.clear();
+  if (!contains(against_->contract().profiles, header.machine.profile)) header.machine.profile = "";
+  Verdict other = against_->obey(
+      subject, {subject.with_header(header)->json(), {Property::kAgainst}, {results.path(), true}},
+      lane);
+  for (Failure& failure : other.failures) failure.kind += kInTheOtherTarget;
+  if (!other.failures.empty() || other.spoils_the_process()) return other;
+  order.counterpart = {results.path()};
+  if (other.checked.empty()) std::erase(order.properties, Property::kAgainst);
+  Verdict own = order.properties.empty() ? Verdict{} : obey(subject, order, lane);
+  if (own.skipped.empty() && other.checked.empty()) own.skipped = "--against: " + other.skipped;
+  return own;
+}
+
+Verdict WorkerProcess::obey(const Case& subject, const Order& order, int lane) {
   Channel& channel = process_.channel(lane);
   Post& post = process_.board().post(lane);
-  const Failure start = {.met_in = properties.front()};
+  const Failure start = {.met_in = order.properties.front()};
   post.update(&start);
   post.update(nullptr);
   process_.forget_output();
-  remember(subject, properties, lane);
-  channel.send(to_json(Order{subject.json(), properties}));
+  channel.send(to_json(order));
 
   // The deadline runs only while the target has control, so a slow oracle is never a hang. It
   // stretches for a case that is larger than the target's budget.
@@ -130,8 +201,10 @@ Verdict WorkerProcess::check(const Case& subject, const std::vector<Property>& p
   while (!(line = channel.receive(std::min(kGlance, patience)))) {
     throw_if_stopped();
     if (!channel.timed_out()) return post_mortem(lane, "", "");
-    if (post.time_in_target() > patience) {
-      return post_mortem(lane, kHang, fmt::format("no answer in {:.3g} s", patience.count()));
+    const Seconds limit =
+        contract_.compiles && post.is_in_call() ? Seconds(options_.compile_timeout) : patience;
+    if (post.time_in_target() > limit) {
+      return post_mortem(lane, kHang, fmt::format("no answer in {:.3g} s", limit.count()));
     }
     if (resident_bytes() > options_.most_bytes) return end_over_memory(lane);
   }

@@ -22,11 +22,19 @@ constexpr DLDataType dlpack_type(DType dtype) {
   return {code, static_cast<uint8_t>(dtype == DType::kF32 ? 32 : 16), 1};
 }
 
+constexpr bool operator==(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
 struct Tensor {
   void* data = nullptr;
   DLDataType dtype = kInt32;
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
+
+  void advance(int64_t elements) {
+    data = static_cast<std::byte*>(data) + elements * (dtype.bits / 8);
+  }
 };
 
 /// One call to a target, in a form that properties can change.

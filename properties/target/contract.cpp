@@ -2,6 +2,12 @@
 
 namespace samebits::harness {
 
+std::vector<Property> promisable_properties() {
+  std::vector<Property> properties = all_of<Property>();
+  std::erase(properties, Property::kAgainst);
+  return properties;
+}
+
 void describe(Fields& fields, Budget& budget) {
   fields.optional("work", budget.work, {1 << 16, 1 << 30});
   fields.optional("row_cost", budget.row_cost, {0, 1 << 20});
@@ -16,11 +22,14 @@ void describe(Fields& fields, OperatorContract& op) {
 
 void describe(Fields& fields, Contract& contract) {
   fields.optional("unavailable", contract.unavailable);
-  if (!contract.unavailable.empty()) return;
+  fields.optional("invalid", contract.invalid);
+  if (!contract.unavailable.empty() || !contract.invalid.empty()) return;
   fields.optional("description", contract.description);
   fields.required("device", contract.device);
   fields.optional("budget", contract.budget);
   fields.optional("shares_process", contract.shares_process);
+  fields.optional("compiles", contract.compiles);
+  fields.optional("negative_strides", contract.negative_strides);
   fields.optional("profiles", contract.profiles);
 
   fields.required("operators", contract.operators);

@@ -30,6 +30,8 @@ struct Budget {
   [[nodiscard]] int64_t usual_work() const { return std::min<int64_t>(work, 1 << 22); }
 };
 
+std::vector<Property> promisable_properties();
+
 struct OperatorContract {
   std::string name;
   std::vector<Property> properties = {Property::kLive, Property::kAccuracy, Property::kFrame};
@@ -39,10 +41,13 @@ struct OperatorContract {
 
 struct Contract {
   std::string unavailable;
+  std::string invalid;  ///< Why what should have been a target is none.
   std::string description;
   DeviceKind device = DeviceKind::kCpu;
   Budget budget;
   bool shares_process = false;  ///< Copies of the library may run at once, in one process.
+  bool compiles = false;        ///< A call with new sizes or options may first compile a kernel.
+  bool negative_strides = true;
   std::vector<std::string> profiles;
   std::vector<OperatorContract> operators;
 

@@ -54,8 +54,11 @@ Report to_report(int code, const SamebitsReport& raw) {
 }  // namespace
 
 Target::Target(const std::filesystem::path& library, int lane, int lanes)
-    : table_(load(lane == 0 ? library : copy_of(library))),
-      contract_(from_json<Contract>(table_->contract(), library.string() + ": contract")) {
+    : Target(load(lane == 0 ? library : copy_of(library)), library.string(), lanes) {}
+
+Target::Target(const SamebitsTarget* table, const std::string& name, int lanes)
+    : table_(table), contract_(from_json<Contract>(table_->contract(), name + ": contract")) {
+  if (!contract_.invalid.empty()) throw InputError("{}: {}", name, contract_.invalid);
   if (!contract_.unavailable.empty()) throw EnvironmentError("{}", contract_.unavailable);
   space_ = contract_.device == DeviceKind::kCuda ? make_cuda_space(lanes) : make_host_space();
 }
@@ -101,7 +104,7 @@ Report Target::run(const Arguments& arguments, Stream stream) const {
 bool Target::has_graphs() const { return space_->is_cuda() || table_->begin_capture != nullptr; }
 
 Graph Target::capture(Stream stream, const std::function<void()>& enqueue) const {
-  if (space_->is_cuda()) return capture_cuda_graph(stream, enqueue);
+  if (table_->begin_capture == nullptr) return capture_cuda_graph(stream, enqueue);
   table_->begin_capture();
   try {
     enqueue();
@@ -110,6 +113,7 @@ Graph Target::capture(Stream stream, const std::function<void()>& enqueue) const
     throw;
   }
   const std::shared_ptr<void> graph(table_->end_capture(), table_->destroy_graph);
+  if (!graph) throw DeviceFault("the target's own capture failed");
   const auto launch = [this, graph](Stream /*stream*/) {
     SamebitsReport raw{};
     const int code = table_->launch_graph(graph.get(), &raw);

@@ -30,6 +30,8 @@ class Target {
   /// missing.
   /// Where several `lanes` of a process run at once, each has a copy of the library to itself.
   explicit Target(const std::filesystem::path& library, int lane = 0, int lanes = 1);
+  /// For one that is loaded already.
+  Target(const SamebitsTarget* table, const std::string& name, int lanes = 1);
 
   [[nodiscard]] const Contract& contract() const { return contract_; }
   /// Where the target's tensors live.

@@ -17,8 +17,8 @@ using Indices = std::vector<int32_t>;
 /// The oracle's answers for a case's rows, and the hints made from them. Each is worked out once.
 class Answers {
  public:
-  Answers(Space& space, const Spec& spec)
-      : spec_(spec), threads_(space.oracle_threads()), scores_(space, spec) {}
+  Answers(Space& space, const Spec& spec, NanRule nan)
+      : spec_(spec), threads_(space.oracle_threads()), scores_(space, spec, nan) {}
 
   Scores& scores() { return scores_; }
 

@@ -28,7 +28,9 @@ class TopkWorkload final : public Workload {
     return {scores * size_of(spec_.geometry.dtype)};
   }
 
-  void verify() override { expect_a_top_k(subject_, subject_.enter(0), {call_.result(), report_}); }
+  void verify() override {
+    expect_a_top_k(subject_, subject_.enter(0), subject_.result_in(call_.out(), report_));
+  }
 
  private:
   Spec spec_;

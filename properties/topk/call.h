@@ -34,7 +34,7 @@ class Call {
   void load(const Batch& batch);
 
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
-  [[nodiscard]] Indices result() const { return buffers_.at("out").read(); }
+  [[nodiscard]] const Buffer& out() const { return buffers_.at("out"); }
   [[nodiscard]] const std::map<std::string, Buffer>& buffers() const { return buffers_; }
 
   /// An output of the same layout, poisoned.

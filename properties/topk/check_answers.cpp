@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "oracles/topk.h"
 #include "properties/topk/checks.h"
-#include "properties/topk/scores.h"
 
 namespace samebits::harness::topk {
 namespace {
@@ -18,7 +18,7 @@ struct Flaw {
 
 /// `best` is the oracle's answer for the row.
 std::optional<Flaw> flaw_in(std::span<const int32_t> chosen, std::span<const int32_t> best,
-                            const std::vector<float>& scores) {
+                            const std::vector<float>& scores, Ties ties) {
   const size_t valid = std::min(chosen.size(), scores.size());
   std::vector<bool> taken(scores.size());
   for (size_t slot = 0; slot < chosen.size(); ++slot) {
@@ -49,7 +49,40 @@ std::optional<Flaw> flaw_in(std::span<const int32_t> chosen, std::span<const int
                  .expected = fmt::format("{:#010x} ({}, whose score is {})", winner, winner,
                                          scores[winner])}};
   }
-  return std::nullopt;
+  const auto skipped =
+      std::ranges::find_if(best.first(valid), [&](int32_t winner) { return !taken[winner]; });
+  if (ties == Ties::kAny || skipped == best.first(valid).end()) return std::nullopt;
+  return Flaw{static_cast<size_t>(worst - chosen.begin()),
+              {.kind = "a tie does not go to the lower index",
+               .expected = fmt::format("{:#010x} ({})", *skipped, *skipped),
+               .evidence = {Evidence::Kind::kEquals, {}, {}, {best.begin(), best.end()}}}};
+}
+
+std::string likely_mistake(std::span<const int32_t> chosen, std::span<const int32_t> best,
+                           std::vector<float> scores, int start) {
+  const auto is_choice = [&](Indices indices, int shift) {
+    for (int32_t& index : indices) index += index >= 0 ? shift : 0;
+    Indices sorted(chosen.begin(), chosen.end());
+    std::ranges::sort(sorted);
+    std::ranges::sort(indices);
+    return sorted == indices;
+  };
+  if (start > 0 && is_choice({best.begin(), best.end()}, start))
+    return "the indices count from column 0, and not from the row's start";
+  if (scores.size() < 2 * best.size() || best.size() < 8) return "";
+  for (float& score : scores) score = -score;
+  return is_choice(oracles::top_k(scores, static_cast<int>(best.size())), 0)
+             ? "the lowest scores are chosen, and not the highest"
+             : "";
+}
+
+/// In an order that a script can use: NaN above infinity, and both finite.
+std::vector<double> ranks_of(const std::vector<float>& scores) {
+  std::vector<double> ranks(scores.size());
+  std::ranges::transform(scores, ranks.begin(), [](double score) {
+    return std::isnan(score) ? 1e301 : std::clamp(score, -1e300, 1e300);
+  });
+  return ranks;
 }
 
 }  // namespace
@@ -61,7 +94,11 @@ void expect_a_top_k(Subject& subject, const Batch& batch, const Result& result) 
     const auto chosen = std::span(result.indices).subspan(row * k, k);
     const auto best = std::span(expected).subspan(row * k, k);
     if (std::ranges::equal(chosen, best)) continue;
-    if (auto flaw = flaw_in(chosen, best, scores_of(subject.spec(), batch.rows[row]))) {
+    const std::vector<float> scores = subject.scores_of(batch.rows[row]);
+    if (auto flaw = flaw_in(chosen, best, scores, subject.takes().ties)) {
+      if (flaw->failure.evidence.kind == Evidence::Kind::kNone)
+        flaw->failure.evidence = {Evidence::Kind::kTopK, {}, {}, ranks_of(scores)};
+      flaw->failure.suspect = likely_mistake(chosen, best, scores, batch.rows[row].start);
       const auto is_not_best = [&](size_t index) {
         // As unsigned numbers, the oracle's indices and its padding ascend.
         return !std::ranges::binary_search(
@@ -93,6 +130,20 @@ bool check_oracle(Subject& subject) {
 bool check_accuracy(Subject& subject) {
   for (int step = 0; step < subject.steps(); ++step) {
     expect_a_top_k(subject, subject.enter(step), subject.baseline(step));
+  }
+  return true;
+}
+
+bool check_against(Subject& subject) {
+  std::vector<Words> own;
+  for (int step = 0; step < subject.steps(); ++step) {
+    const Indices& indices = subject.baseline(step).indices;
+    own.emplace_back(indices.begin(), indices.end());
+  }
+  const auto theirs = subject.trial().counterpart().exchange(own);
+  for (int step = 0; theirs && step < subject.steps(); ++step) {
+    subject.expect_equal(subject.enter(step), {(*theirs)[step].begin(), (*theirs)[step].end()},
+                         subject.baseline(step), kTargetsDiffer, kTargetsDifferHow);
   }
   return true;
 }

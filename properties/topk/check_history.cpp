@@ -62,10 +62,10 @@ bool check_repeat(Subject& subject) {
   const std::string how =
       fmt::format("{} calls were queued on one stream, beside others on a second", launches);
   for (const Buffer& output : outputs) {
-    subject.expect_equal(subject.enter(0), expected, {output.read(), report}, kind, how);
+    subject.expect_equal(subject.enter(0), expected, subject.result_in(output, report), kind, how);
   }
-  subject.expect_equal(subject.enter(last), other_expected, {other.result(), other_report}, kind,
-                       how);
+  subject.expect_equal(subject.enter(last), other_expected,
+                       subject.result_in(other.out(), other_report), kind, how);
   return true;
 }
 
@@ -94,7 +94,8 @@ bool check_graph(Subject& subject) {
     }
     trial.wait();
     subject.expect_equal(
-        batch, expected, {call.result(), captured}, "graph replay differs from eager calls",
+        batch, expected, subject.result_in(call.out(), captured),
+        "graph replay differs from eager calls",
         fmt::format("call {} after a capture on {} empty rows", turn + 1, dummy.size()));
   }
   return true;

@@ -68,7 +68,7 @@ void expect_defined_result(Subject& subject, const Batch& batch, bool pass_statu
   if (pass_status) arguments.tensors["status"] = status.tensor();
   const Report report = trial.enqueue(arguments);
   trial.wait();
-  expect_a_top_k(subject, batch, {call.result(), report});
+  expect_a_top_k(subject, batch, subject.result_in(call.out(), report));
 
   const bool has_bad =
       std::ranges::any_of(batch.rows, [&](const Row& row) { return is_bad(subject.spec(), row); });
@@ -81,7 +81,7 @@ bool check_reject(Subject& subject) {
   const Batch& step = subject.enter(0);
   const Batch sound = {{step.rows.begin(), step.rows.begin() + step.next_n}, step.next_n};
   const Call call = subject.prepare(sound, subject.setup());
-  const Buffer& out = call.buffers().at("out");
+  const Buffer& out = call.out();
   expect_refusals(subject.trial(), call.arguments(), spoilers_for(subject, call.arguments()), out);
   Arguments empty = call.arguments();
   for (auto& [name, tensor] : empty.tensors) tensor.shape[0] = 0;

@@ -9,6 +9,7 @@ namespace samebits::harness::topk {
 bool check_live(Subject& subject);
 bool check_oracle(Subject& subject);
 bool check_accuracy(Subject& subject);
+bool check_against(Subject& subject);
 
 // check_memory.cpp
 bool check_frame(Subject& subject);

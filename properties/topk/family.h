@@ -1,9 +1,10 @@
 #pragma once
 
-#include "properties/case/case.h"
+#include "properties/case/breeding.h"
 
 namespace samebits::harness::topk {
 
 Family family();
+Breeding breeding();
 
 }  // namespace samebits::harness::topk

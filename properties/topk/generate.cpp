@@ -19,6 +19,7 @@ constexpr int kMostRowsDrawn = 4096;
 constexpr int kMostStepsDrawn = 3;
 
 int draw_k(const Takes& takes) {
+  if (!takes.drawn_ks().empty()) return one_of(takes.drawn_ks());
   const auto any = static_cast<int>(any_size(takes.max_k));
   return std::min(one_of({512, 1024, 2048, 2048, takes.max_k, any, any, any}), takes.max_k);
 }
@@ -121,8 +122,9 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   Geometry& geometry = spec.geometry;
   if (!contract.profiles.empty()) spec.header.machine.profile = one_of(contract.profiles);
   if (spec.is_decode()) {
-    geometry.next_n = one_in(2) ? 1 : between(2, 4);
-    geometry.compress_ratio = one_of({1, 1, 4, between(2, 7)});
+    if (takes.drafts) geometry.next_n = one_in(2) ? 1 : between(2, 4);
+    if (takes.compression) geometry.compress_ratio = one_of({1, 1, 4, between(2, 7)});
+    if (takes.usual_ratio > 0) geometry.compress_ratio = takes.usual_ratio;
     spec.options.per_row_lengths = takes.per_row_lengths && one_in(5);
   }
 
@@ -146,6 +148,9 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
                 static_cast<int>(is_largest || one_in(8) ? most_rows : any_size(most_rows)));
   draw_steps(spec, steps);
   if (takes.strided && one_in(8)) spread_far(spec);
+  Layout& layout = spec.layout;
+  for (View* view : {&layout.logits, &layout.lengths, &layout.hints, &layout.out})
+    view->reversed = view->reversed && contract.negative_strides;
   return spec;
 }
 

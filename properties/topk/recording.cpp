@@ -6,13 +6,13 @@
 #include <map>
 #include <string>
 
+#include "properties/case/live_call.h"
 #include "properties/errors.h"
+#include "properties/format/files.h"
 
 namespace samebits::harness::topk {
 namespace {
 
-/// In the order of DType.
-std::vector<std::string> score_types() { return {"F32", "BF16", "F16"}; }
 std::vector<std::string> index_types() { return {"I32", "I64"}; }
 
 std::vector<int32_t> narrowed(const StoredTensor& tensor, const std::string& name) {
@@ -60,9 +60,9 @@ void derive_prefill_requests(Spec& spec) {
     const auto [start, end] =
         ends[row] > starts[row] ? std::pair{starts[row], ends[row]} : std::pair{0, 0};
     if (start < 0 || end > spec.geometry.width) {
-      throw InputError(
-          "row_starts and row_ends give row {} the window [{}, {}); allowed: within [0, {})", row,
-          start, end, spec.geometry.width);
+      throw InputError("the call breaks the contract: row_starts and row_ends give row {} the "
+                       "window [{}, {}); allowed: within [0, {})",
+                       row, start, end, spec.geometry.width);
     }
     spec.requests.push_back({.length = end - start, .start = start, .row = row});
   }
@@ -71,7 +71,7 @@ void derive_prefill_requests(Spec& spec) {
 }  // namespace
 
 Recording::Recording(const std::filesystem::path& path)
-    : file_(path), logits_(file_.get("logits", score_types())) {
+    : file_(path), logits_(file_.get("logits", stored_float_types())) {
   if (logits_.shape.size() != 2 || rows() < 1 || rows() > kMaxStepRows || width() > kTopkMaxWidth) {
     throw InputError("logits.shape is [{}]; allowed: [1 to {} rows, up to {} columns]",
                      fmt::join(logits_.shape, ", "), kMaxStepRows, kTopkMaxWidth);
@@ -82,11 +82,6 @@ Recording::Recording(const std::filesystem::path& path)
     throw InputError("hints.shape is [{}]; allowed: [requests, k], for {} rows of logits",
                      fmt::join(hints_.shape, ", "), rows());
   }
-}
-
-DType Recording::dtype() const {
-  const auto types = score_types();
-  return static_cast<DType>(std::ranges::find(types, logits_.dtype) - types.begin());
 }
 
 std::span<const std::byte> Recording::scores(int64_t row, int64_t start, int64_t length) const {
@@ -124,6 +119,28 @@ void attach_recording(Spec& spec, const std::filesystem::path& folder) {
   spec.is_decode() ? derive_decode_requests(spec) : derive_prefill_requests(spec);
 }
 
+void save_call(LiveCall& call, const std::filesystem::path& path) {
+  Spec spec;
+  spec.header.op = call.op();
+  const Tensor& logits = call.tensor("logits", 2);
+  spec.geometry = {call.dtype_of("logits"), static_cast<int>(call.tensor("out", 2).shape[1]),
+                   static_cast<int>(logits.shape[1]), call.whole_number("next_n", 1),
+                   call.whole_number("compress_ratio", 1)};
+  spec.options = {.engine = call.choice<TopkEngine>("engine"),
+                  .longest_row = call.whole_number("longest_row", 0)};
+  const char* lengths = spec.is_decode() ? "seq_lens" : "row_ends";
+  static_cast<void>(call.tensor(lengths, 1));
+  spec.layout = {call.view_of("logits"), call.view_of(lengths),
+                 call.has("hints") ? call.view_of("hints") : View{}, call.view_of("out")};
+  for (const char* name : {"logits", "seq_lens", "hints", "row_starts", "row_ends"}) {
+    if (call.has(name)) call.keep(name);
+  }
+  spec.header.note = call.note();
+  spec.tensors = tensors_beside(path).filename().string();
+  call.save(tensors_beside(path));
+  replace_file(path, spec_json(spec, true));
+}
+
 Spec save_recording(Spec spec, const std::filesystem::path& path) {
   const Recording& recording = *spec.recording;
   const auto [dtype, k, width, next_n, ratio] = spec.geometry;
@@ -142,7 +159,7 @@ Spec save_recording(Spec spec, const std::filesystem::path& path) {
   }
   spec.tensors = rows > 0 ? path.filename().string() : "";
   std::map<std::string, StoredTensor> tensors;
-  tensors["logits"] = {score_types().at(static_cast<size_t>(dtype)), {rows, width}, logits};
+  tensors["logits"] = {stored_name_of(dtype), {rows, width}, logits};
   if (!hints.empty()) tensors["hints"] = {"I32", {rows, k}, std::as_bytes(std::span(hints))};
   if (rows > 0) write_safetensors(path, tensors);
   return spec;

@@ -17,7 +17,7 @@ class Recording {
   explicit Recording(const std::filesystem::path& path);
 
   [[nodiscard]] const Safetensors& file() const { return file_; }
-  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] DType dtype() const { return logits_.float_type(); }
   [[nodiscard]] int64_t rows() const { return logits_.shape[0]; }
   [[nodiscard]] int64_t width() const { return logits_.shape[1]; }
   [[nodiscard]] std::span<const std::byte> scores(int64_t row, int64_t start, int64_t length) const;
@@ -37,6 +37,8 @@ class Recording {
 /// Opens `spec.tensors`, and takes from it the dtype, and the width and requests if the spec has
 /// none.
 void attach_recording(Spec& spec, const std::filesystem::path& folder);
+
+void save_call(LiveCall& call, const std::filesystem::path& path);
 
 /// Writes the rows that `spec` uses to `path`, and returns the spec that names them from beside it.
 Spec save_recording(Spec spec, const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #include "properties/topk/scores.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "numerics/formats.h"
@@ -27,16 +28,18 @@ struct Make {
   const std::byte* recorded;
   std::byte* made;
   int longest;
+  bool bans_nan;
 
   SB_PORTABLE void operator()(int64_t index) const {
     const int64_t row = index / longest;
     const auto position = static_cast<int>(index - row * longest);
     const RowSource& source = sources[row];
     if (position >= source.length) return;
+    const Bits bits = source.recorded_at >= 0
+                          ? reinterpret_cast<const Bits*>(recorded + source.recorded_at)[position]
+                          : score_bits<Format>(source.recipe, source.key, position, source.length);
     reinterpret_cast<Bits*>(made)[source.first + position] =
-        source.recorded_at >= 0
-            ? reinterpret_cast<const Bits*>(recorded + source.recorded_at)[position]
-            : score_bits<Format>(source.recipe, source.key, position, source.length);
+        bans_nan && std::isnan(Format::widen(bits)) ? Format::narrow(INFINITY) : bits;
   }
 };
 
@@ -108,7 +111,8 @@ void Scores::make(const std::vector<Row>& rows) {
   with_format(spec_.geometry.dtype, [&](auto format) {
     for_each_index(space_, longest * std::ssize(sources),
                    Make<decltype(format)>{reinterpret_cast<const RowSource*>(sources_there.get()),
-                                          recorded_there.get(), block.there.get(), longest});
+                                          recorded_there.get(), block.there.get(), longest,
+                                          nan_ == NanRule::kNever});
   });
   space_.copy(block.here.data(), block.there.get(), block.here.size());
 }
@@ -122,6 +126,9 @@ std::vector<float> Scores::of(const Row& row) const {
     for (size_t position = 0; position < scores.size(); ++position)
       scores[position] = Format::widen(bits[place.first + position]);
   });
+  if (nan_ == NanRule::kLowest)
+    std::replace_if(
+        scores.begin(), scores.end(), [](float score) { return std::isnan(score); }, -INFINITY);
   return scores;
 }
 
@@ -148,13 +155,6 @@ void Scores::fill(const Batch& batch, const Tensor& logits) {
                                 longest / run},
                    {rows_there});
   });
-}
-
-std::vector<float> scores_of(const Spec& spec, const Row& row) {
-  const auto host = make_host_space();
-  Scores scores(*host, spec);
-  scores.make({row});
-  return scores.of(row);
 }
 
 }  // namespace samebits::harness::topk

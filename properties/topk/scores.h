@@ -15,11 +15,12 @@ namespace samebits::harness::topk {
 /// too: a case uses it dozens of times.
 class Scores {
  public:
-  Scores(Space& space, const Spec& spec) : space_(space), spec_(spec) {}
+  Scores(Space& space, const Spec& spec, NanRule nan) : space_(space), spec_(spec), nan_(nan) {}
 
   /// Makes those that it does not have yet.
   void make(const std::vector<Row>& rows);
-  /// Of a row that has been made: those that compete, widened. Any thread may ask.
+  /// Of a row that has been made: those that compete, widened, and with a NaN that ranks lowest
+  /// as -infinity. Any thread may ask.
   [[nodiscard]] std::vector<float> of(const Row& row) const;
   /// Writes each row's window of `logits`, and nothing else.
   void fill(const Batch& batch, const Tensor& logits);
@@ -36,11 +37,9 @@ class Scores {
 
   Space& space_;
   const Spec& spec_;
+  NanRule nan_;
   std::deque<Block> blocks_;
   std::map<Row, Place> places_;
 };
-
-/// One row's, made on the host.
-std::vector<float> scores_of(const Spec& spec, const Row& row);
 
 }  // namespace samebits::harness::topk

@@ -139,6 +139,9 @@ std::string lacking(const Spec& spec, const Takes& takes) {
   if (!contains(takes.dtypes, spec.geometry.dtype))
     return std::string(name_of(spec.geometry.dtype));
   if (spec.geometry.k > takes.max_k) return "so large a k";
+  if (!takes.ks.empty() && !contains(takes.ks, spec.geometry.k)) return "that k";
+  if (spec.geometry.next_n > 1 && !takes.drafts) return "next_n";
+  if (spec.geometry.compress_ratio > 1 && !takes.compression) return "compress_ratio";
   if (spec.geometry.width > takes.max_width) return "so wide a row";
   if (!contains(takes.engines, spec.options.engine))
     return fmt::format("the engine {}", name_of(spec.options.engine));

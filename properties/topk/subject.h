@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace samebits::harness::topk {
 struct Result {
   Indices indices;
   Report report;
+  Origin origin;
 };
 
 /// Rows of a step's batch by number, with -1 for a request of padding.
@@ -37,6 +39,8 @@ class Subject {
   const Batch& enter(int step);
 
   Call prepare(const Batch& batch, const Setup& setup);
+  /// Of a call that has been waited for. Its rows are sorted if the target has no order.
+  [[nodiscard]] Result result_in(const Buffer& out, Report report) const;
   Result run(const Batch& batch, const Setup& setup);
   /// The step as the case describes it. The bitwise properties compare with this and not with the
   /// oracle, so that they hold for a target with another tie rule.
@@ -47,16 +51,20 @@ class Subject {
 
   /// Fails the trial with `kind` at the first difference.
   void expect_equal(const Batch& batch, const Indices& expected, const Result& actual,
-                    const std::string& kind, const std::string& how) const;
+                    const std::string& kind, const std::string& how);
   /// Runs the whole step under `setup`, and expects the baseline.
   void expect_baseline(int step, const Setup& setup, const std::string& kind,
                        const std::string& how);
 
   /// Fails the trial at one element of the output.
   [[noreturn]] void fail_at(const Batch& batch, const Result& result, size_t element,
-                            Failure failure) const;
+                            Failure failure);
+  std::vector<float> scores_of(const Row& row);
 
  private:
+  [[nodiscard]] Region region_of(const Result& result, size_t row) const;
+  [[nodiscard]] Evidence evidence_for(const Row& row, std::span<const int32_t> expected) const;
+
   const Spec& spec_;
   Trial& trial_;
   Takes takes_;
@@ -64,7 +72,5 @@ class Subject {
   std::vector<Batch> batches_;
   std::vector<std::optional<Result>> baselines_;
 };
-
-Takes takes_of(const Contract& contract, const std::string& op);
 
 }  // namespace samebits::harness::topk

@@ -18,8 +18,20 @@ void describe(Fields& fields, Takes& takes) {
   fields.optional("strided", takes.strided);
   fields.optional("edges", takes.edges);
   fields.optional("capacities", takes.capacities, {1, kTopkMaxWidth - 1});
+  fields.optional("ks", takes.ks, {1, kTopkMaxK});
+  fields.optional("drafts", takes.drafts);
+  fields.optional("compression", takes.compression);
+  fields.optional("ties", takes.ties);
+  fields.optional("nan", takes.nan);
+  fields.optional("order", takes.order);
+  fields.optional("usual_ks", takes.usual_ks, {1, kTopkMaxK});
+  fields.optional("usual_ratio", takes.usual_ratio, {0, 1024});
   if (takes.dtypes.empty()) fields.fail("dtypes", "is empty");
   if (!contains(takes.engines, TopkEngine::kAuto)) fields.fail("engines", "lacks auto");
+}
+
+Takes takes_of(const Contract& contract, const std::string& op) {
+  return from_json<Takes>(contract.find(op)->takes.text, "the contract of " + op + ": takes");
 }
 
 }  // namespace samebits::harness::topk

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "properties/format/fields.h"
+#include "properties/target/contract.h"
 #include "samebits/topk.h"
 
 namespace samebits {
@@ -31,6 +32,18 @@ struct Edge {
   auto operator<=>(const Edge&) const = default;
 };
 
+enum class Ties : uint8_t { kAny, kLowest };
+enum class NanRule : uint8_t { kHighest, kLowest, kNever };
+enum class Order : uint8_t { kRepeatable, kAny };
+
+constexpr auto names_of(Ties /*tag*/) { return std::to_array<std::string_view>({"any", "lowest"}); }
+constexpr auto names_of(NanRule /*tag*/) {
+  return std::to_array<std::string_view>({"highest", "lowest", "never"});
+}
+constexpr auto names_of(Order /*tag*/) {
+  return std::to_array<std::string_view>({"repeatable", "any"});
+}
+
 struct Takes {
   std::vector<DType> dtypes = {DType::kF32};
   int max_k = kTopkMaxK;
@@ -41,10 +54,24 @@ struct Takes {
   std::vector<Edge> edges = {};
   std::vector<int> capacities = {};  ///< Of the target's candidate buffers.
 
+  std::vector<int> ks = {};  ///< Empty for any.
+  bool drafts = true;
+  bool compression = true;
+  Ties ties = Ties::kAny;
+  NanRule nan = NanRule::kHighest;
+  Order order = Order::kRepeatable;
+  /// What generated cases keep to, though the target takes more. As is the next, if it is not 0.
+  std::vector<int> usual_ks = {};
+  int usual_ratio = 0;
+
+  [[nodiscard]] const std::vector<int>& drawn_ks() const {
+    return usual_ks.empty() ? ks : usual_ks;
+  }
   [[nodiscard]] bool hints() const { return contains(engines, TopkEngine::kHinted); }
 };
 
 void describe(Fields& fields, Takes& takes);
+Takes takes_of(const Contract& contract, const std::string& op);
 
 }  // namespace harness::topk
 }  // namespace samebits

@@ -22,8 +22,10 @@ enum { SAMEBITS_TARGET_ABI = 1 };
 /* What `plan`, `run` and the graph functions return. */
 enum {
   SAMEBITS_OK = 0,
-  SAMEBITS_REFUSED = 1, /* The arguments are bad, and nothing ran. */
-  SAMEBITS_FAILED = 2   /* The device or the runtime failed. */
+  SAMEBITS_REFUSED = 1,        /* The arguments are bad, and nothing ran. */
+  SAMEBITS_FAILED = 2,         /* The device or the runtime failed. */
+  SAMEBITS_THREW = 3,          /* The target's own host code failed. */
+  SAMEBITS_NOT_IMPLEMENTED = 4 /* Nothing ran, and the case counts as not checked. */
 };
 
 /* `strides` is always set, and `byte_offset` is always 0. */
@@ -75,7 +77,8 @@ struct SamebitsTarget {
   /* For emulated devices: picks one of the contract's profiles, and seeds the scheduling. */
   void (*set_machine)(const char* profile, uint64_t seed);
 
-  /* For host targets that stand in for CUDA graphs. A CUDA target gets real graphs instead. */
+  /* For targets that capture their own graphs, on the stream of the call before. A CUDA target
+   * without these gets plain stream capture. `end_capture` returns null if it failed. */
   void (*begin_capture)(void);
   void* (*end_capture)(void);
   int (*launch_graph)(void* graph, struct SamebitsReport* report);
