@@ -94,6 +94,7 @@ struct Roundings {
   DType gates = DType::kF32;
   /// If not 0, decays come from differences of running sums of their logs over this many tokens.
   size_t chunk = 0;
+  bool log1p = true;  ///< Otherwise softplus rounds 1 + exp(x) to fp32.
 };
 
 Outcome<double> reference(const Layer& layer, const Row& row, const Roundings& roundings = {},

@@ -50,7 +50,7 @@ class Rounder {
     const auto spacing = std::bit_cast<double>(biased << 52);
     if (roundings_.kind == Roundings::Kind::kNearest)
       return std::nearbyint(value / spacing) * spacing;
-    return value + spacing * (static_cast<double>(random_()) / std::minstd_rand::modulus - 0.5);
+    return value + spacing * noise();
   }
 
   /// As fp32 sums. Most of the reference's time is spent here, so the usual kinds can be
@@ -68,6 +68,15 @@ class Rounder {
     for (double& value : values) value = static_cast<float>(value);
   }
 
+  double softplus(double x) {
+    if (x > 40) return x;
+    if (roundings_.log1p) return std::log1p(std::exp(x));
+    const double sum = 1 + std::exp(x);
+    if (roundings_.kind == Roundings::Kind::kNearest)
+      return std::log(double{static_cast<float>(sum)});
+    return std::log(sum + 0x1p-22 * noise());
+  }
+
   /// An operand of a product.
   double operand(double value) { return to(roundings_.working, value); }
   double gate(double value) { return to(roundings_.gates, value); }
@@ -75,6 +84,8 @@ class Rounder {
   double operator()(double value) { return to(DType::kF32, value); }
 
  private:
+  double noise() { return static_cast<double>(random_()) / std::minstd_rand::modulus - 0.5; }
+
   Roundings roundings_;
   std::minstd_rand random_;
   std::atomic<bool>& is_extreme_;
@@ -82,7 +93,6 @@ class Rounder {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double silu(double x) { return x * sigmoid(x); }
-double softplus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
 
 double dot(std::span<const double> a, std::span<const double> b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
@@ -144,14 +154,14 @@ struct Stages {
     const double a = row.a[token * layer.heads + head];
     const double biased = round.gate(a + (layer.dt_bias.empty() ? 0 : layer.dt_bias[head]));
     if (layer.rule == Rule::kMamba2) {
-      const double step = std::clamp<double>(round.gate(layer.softplus ? softplus(biased) : biased),
-                                             layer.dt_min, layer.dt_max);
+      const double step = std::clamp<double>(
+          round.gate(layer.softplus ? round.softplus(biased) : biased), layer.dt_min, layer.dt_max);
       return {step * layer.rate[head], step};
     }
     const double b = round(row.b[token * layer.heads + head]);
     const double most = layer.double_beta ? 2 : 1;
     if (layer.rate.empty()) return {layer.takes_decays ? a : round.gate(a), round.gate(most * b)};
-    return {round.gate(-std::exp(double{layer.rate[head]}) * softplus(biased)),
+    return {round.gate(-std::exp(double{layer.rate[head]}) * round.softplus(biased)),
             round.gate(most * sigmoid(b))};
   }
 

@@ -11,7 +11,7 @@ add_library(samebits_properties STATIC
   case/breeding.cpp case/case.cpp case/counterpart.cpp case/families.cpp case/frame.cpp case/live_call.cpp case/model.cpp
   case/picture.cpp case/refusals.cpp case/transcript.cpp case/trial.cpp case/verdict.cpp
   format/files.cpp format/safetensors.cpp
-  memory/driver_turn.cpp memory/host_space.cpp memory/space.cpp memory/view.cpp
+  memory/comb.cpp memory/host_space.cpp memory/space.cpp memory/view.cpp
     recurrent/adapt.cpp recurrent/breeding.cpp recurrent/features.cpp recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
   recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
   recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <mutex>
+#include <utility>
 
 #include "kernels/simt/witness.h"
 
@@ -44,15 +46,22 @@ class CurrentDevice {
   int previous_ = 0;
 };
 
-/// Lets `kernel` use all the shared memory and the largest clusters that the device has, if `grid`
-/// needs more than any kernel may use. The limits are the same for every launch, so that launches
-/// from several threads cannot undercut each other.
-cudaError_t lift_limits(const void* kernel, const Device& device, const simt::Grid& grid) {
-  if (grid.cluster_blocks > 8)
+/// Lets `kernel` use all the shared memory and the largest clusters that the device has. The limits
+/// are the same for every launch, so that launches from several threads cannot undercut each other.
+cudaError_t lift_limits(const void* kernel, const Device& device) {
+  if (device.arch >= 90)
     cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
-  if (grid.shared_bytes <= 48 << 10) return cudaSuccess;
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                               device.shared_bytes_per_block);
+}
+
+/// Whether this thread may not have lifted the kernel's limits yet. Doing that at each launch would
+/// stall the launches of all other threads.
+bool is_new(const void* kernel, const Device& device) {
+  thread_local std::array<std::pair<const void*, int>, 251> seen;
+  const std::pair key = {kernel, device.ordinal};
+  return std::exchange(seen[(reinterpret_cast<uintptr_t>(kernel) + device.ordinal) % seen.size()],
+                       key) != key;
 }
 
 /// It depends on the size of the GPCs, which differs between cards of one kind and under MIG.
@@ -62,8 +71,7 @@ int largest_cluster(const Device& device) {
   config.blockDim = {1, 1, 1};
   config.dynamicSmemBytes = static_cast<size_t>(device.shared_bytes_per_block);
   int blocks = 1;
-  if (device.arch >= 90 && lift_limits(simt::architecture_witness(), device,
-                                       {1, 16, 1, device.shared_bytes_per_block}) == cudaSuccess) {
+  if (device.arch >= 90 && lift_limits(simt::architecture_witness(), device) == cudaSuccess) {
     cudaOccupancyMaxPotentialClusterSize(&blocks, simt::architecture_witness(), &config);
   }
   return std::max(blocks, 1);
@@ -117,9 +125,6 @@ bool simt::can_reach(const Device& device, const void* data) {
 Status simt::launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call) {
   const CurrentDevice current(device.ordinal);
   const auto* kernel = reinterpret_cast<const void*>(call.kernel);
-  if (const auto error = lift_limits(kernel, device, grid)) {
-    return failure("reserving shared memory", error);
-  }
   std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t config{};
   config.gridDim = {static_cast<unsigned>(grid.clusters * grid.cluster_blocks), 1, 1};
@@ -138,6 +143,12 @@ Status simt::launch(const Device& device, const Grid& grid, Stream stream, const
     early.val.programmaticStreamSerializationAllowed = 1;
   }
   void* args = const_cast<void*>(call.args);
+  if (!is_new(kernel, device)) {
+    if (cudaLaunchKernelExC(&config, kernel, &args) == cudaSuccess) return {};
+    static_cast<void>(cudaGetLastError());  // A reset of the device restores the limits.
+  }
+  if (const auto error = lift_limits(kernel, device))
+    return failure("reserving shared memory", error);
   if (const auto error = cudaLaunchKernelExC(&config, kernel, &args)) {
     return failure("launching the kernel", error);
   }

@@ -44,17 +44,28 @@ inline std::array<std::atomic<bool>, kMaxProbes> host_probe_flags;
 
 #ifdef __CUDACC__
 static __device__ bool device_probe_flags[kMaxProbes];
+
+static __global__ void move_probe_flags(bool* to) {
+  to[threadIdx.x] = device_probe_flags[threadIdx.x];
+  device_probe_flags[threadIdx.x] = false;
+}
+
+/// By a kernel, since copies of a symbol stall the process's other threads.
+[[maybe_unused]] static std::array<bool, kMaxProbes> take_device_flags() {
+  static std::array<bool, kMaxProbes>* pinned = nullptr;
+  if (pinned == nullptr && cudaMallocHost(&pinned, sizeof(*pinned)) != cudaSuccess) return {};
+  move_probe_flags<<<1, kMaxProbes, 0, cudaStreamPerThread>>>(pinned->data());
+  return cudaStreamSynchronize(cudaStreamPerThread) == cudaSuccess ? *pinned
+                                                                   : std::array<bool, kMaxProbes>{};
+}
+#else
+inline std::array<bool, kMaxProbes> take_device_flags() { return {}; }
 #endif
 
 template <const auto& kTable>
 static ProbeHits take_hits() {
   ProbeHits hits;
-  std::array<bool, kMaxProbes> on_device{};
-#ifdef __CUDACC__
-  const auto cleared = on_device;
-  cudaMemcpyFromSymbol(on_device.data(), device_probe_flags, kMaxProbes);
-  cudaMemcpyToSymbol(device_probe_flags, cleared.data(), kMaxProbes);
-#endif
+  const std::array<bool, kMaxProbes> on_device = take_device_flags();
   for (size_t index = 0; index < kMaxProbes; ++index) {
     hits[index] = host_probe_flags<kTable>[index].exchange(false);
     if (on_device[index]) hits.set(index);

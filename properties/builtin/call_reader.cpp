@@ -6,6 +6,11 @@
 namespace samebits::harness::builtin {
 namespace {
 
+/// A call asks this a thousand times, and the first letter nearly always settles it.
+bool is_named(const char* given, std::string_view name) {
+  return given[0] == name[0] && given == name;
+}
+
 InputError wrong_type(std::string_view name, DLDataType type, std::string_view allowed) {
   return InputError("{}.dtype is DLPack code {} with {} bits; allowed: {}", name, type.code,
                     type.bits, allowed);
@@ -15,14 +20,14 @@ InputError wrong_type(std::string_view name, DLDataType type, std::string_view a
 
 const DLTensor* CallReader::find_tensor(std::string_view name) const {
   for (const SamebitsTensor& given : std::span(call_.tensors, call_.tensor_count)) {
-    if (given.name == name) return &given.tensor;
+    if (is_named(given.name, name)) return &given.tensor;
   }
   return nullptr;
 }
 
 const SamebitsOption* CallReader::find_option(std::string_view name) const {
   for (const SamebitsOption& given : std::span(call_.options, call_.option_count)) {
-    if (given.name == name) return &given;
+    if (is_named(given.name, name)) return &given;
   }
   return nullptr;
 }

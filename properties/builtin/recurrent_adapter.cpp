@@ -13,7 +13,8 @@ std::string takes(std::span<const NamedDevice> /*devices*/) {
   return to_json(recurrent::Takes{.dtypes = {DType::kBF16, DType::kF16},
                                   .state_dtypes = all_of<DType>(),
                                   .features = all_of<recurrent::Feature>(),
-                                  .fast_key_dims = {64, 96, 128, 256}});
+                                  .fast_key_dims = {64, 96, 128, 256},
+                                  .roundings = {.log1p = true}});
 }
 
 /// Takes on the type of the field that it is given to. A missing tensor is then an absent field,

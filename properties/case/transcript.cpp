@@ -43,8 +43,8 @@ Json Transcript::memory_of(const std::set<size_t>& buffers) {
     const Bands& bands = known_[index].bands;
     std::vector<std::byte> bytes(bands.count * bands.bytes);
     for (int64_t band = 0; band < bands.count; ++band) {
-      space_.copy(&bytes[band * bands.bytes], known_[index].start + band * bands.pitch,
-                  bands.bytes);
+      space_.copy_out(&bytes[band * bands.bytes], known_[index].start + band * bands.pitch,
+                      bands.bytes);
     }
     memory.push_back({{"buffer", index},
                       {"bands", bands.count},

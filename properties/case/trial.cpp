@@ -41,7 +41,7 @@ void Trial::check(Property property, const std::function<bool()>& body) {
                                  .kernel = place_.kernel});
   } catch (const Unsupported& reason) {
     verdict_.skipped = reason.what();
-    if (contains(is_ready_, true)) wait();
+    if (target_has_control_) wait();
   }
   for (Failure& failure : verdict_.failures) failure.met_in = property;
 }
@@ -57,16 +57,16 @@ void Trial::tell(const Failure* place, bool is_in_call) const {
   if (watcher_) watcher_(place, is_in_call);
 }
 
-void Trial::hand_over(int stream) {
-  if (!is_ready_.at(stream)) space().finish_own_work(stream);
-  is_ready_.at(stream) = true;
+void Trial::hand_over() {
+  // The harness's own fills run on another stream.
+  if (!std::exchange(target_has_control_, true)) space().synchronize();
   tell(&place_, true);
 }
 
 void Trial::wait() {
   tell(&place_, false);
   space().synchronize();
-  is_ready_ = {};
+  target_has_control_ = false;
   tell(nullptr, false);
   if (transcript_ != nullptr) transcript_->end_episode();
 }
@@ -80,7 +80,7 @@ std::optional<Report> Trial::plan(const Arguments& arguments) {
 }
 
 Report Trial::attempt(const Arguments& arguments, int stream) {
-  hand_over(stream);
+  hand_over();
   if (transcript_ != nullptr) transcript_->add_call(arguments, stream);
   Report report = target_.run(arguments, space().stream(stream));
   if (!report.kernel.empty()) place_.kernel = report.kernel;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -54,7 +53,7 @@ class Trial {
   [[nodiscard]] Verdict verdict() &&;
 
  private:
-  void hand_over(int stream = 0);
+  void hand_over();
   void tell(const Failure* place, bool is_in_call) const;
 
   const Target& target_;
@@ -63,7 +62,7 @@ class Trial {
   Counterpart counterpart_;
   Transcript* transcript_;
   Failure place_;
-  std::array<bool, Space::kStreams> is_ready_{};  ///< Whether the harness's own work precedes each.
+  bool target_has_control_ = false;
   Verdict verdict_;
 };
 

@@ -62,13 +62,14 @@ Buffer::Buffer(Space& space, DLDataType dtype, int64_t rows, int64_t columns, co
   const int64_t margins = 2 * kGuardBytes + view.offset * size;
 
   bands_.bytes = view.extent(rows, columns) * size + margins;
-  memory_ = space.allocate(bands_.bytes);
+
   if (view.row_gap > kMaxWatchedGap && lines > 1) {
     bands_.count = lines;
     bands_.bytes = line_extent * size + margins;
     bands_.pitch = pitch * size;
   }
 
+  memory_ = space.allocate_bands(bands_);
   if (space.on_buffer) space.on_buffer(memory_, bands_);
 
   const int64_t first = view.offset + (view.reversed && lines > 0 ? (lines - 1) * pitch : 0);
@@ -137,8 +138,8 @@ std::optional<Buffer::Change> Buffer::first_change_since(const Allocation& snaps
     });
     if (same == bands_.bytes) continue;
     Change change = {now + same - static_cast<uint8_t*>(matrix_.data), 0, 0};
-    space_->copy(&change.before, then + same, 1);
-    space_->copy(&change.after, now + same, 1);
+    space_->copy_out(&change.before, then + same, 1);
+    space_->copy_out(&change.after, now + same, 1);
     return change;
   }
   return std::nullopt;

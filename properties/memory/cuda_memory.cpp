@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "properties/errors.h"
+#include "properties/memory/comb.h"
 #include "properties/memory/cuda_check.h"
 
 namespace samebits::harness {
@@ -18,6 +20,9 @@ using Block = BlockCache::Block;
 
 constexpr size_t kMostCachedBlocks = 1024;
 constexpr size_t kGiantBytes = size_t{1} << 30;
+constexpr size_t kPinnedBytes = 8 * Space::kMostSharedBytes;
+/// Past 2^32 elements of 4 bytes, with room to move.
+constexpr int64_t kCombBytes = int64_t{18} << 30;
 
 /// Whether there was enough memory.
 bool was_granted(cudaError_t error) {
@@ -29,17 +34,53 @@ bool was_granted(cudaError_t error) {
   return true;
 }
 
-size_t half_of_the_gpu() {
+size_t gpu_bytes() {
   size_t free = 0;
   size_t total = 0;
   cuda_check(cudaMemGetInfo(&free, &total));
-  return total / 2;
+  return total;
 }
 
-/// Buffers whose rows lie gigabytes apart. The GPU holds only a few, so threads take turns.
+Allocation new_pinned(size_t bytes) {
+  void* memory = nullptr;
+  if (!was_granted(cudaMallocHost(&memory, bytes))) throw Unsupported("too little host memory");
+  // Freeing waits for the device.
+  return {static_cast<std::byte*>(memory), cudaFreeHost};
+}
+
+/// The far buffers of all lanes, in one block.
+struct SharedComb {
+  std::mutex mutex;
+  Comb comb{kCombBytes};
+  void* memory = nullptr;
+
+  /// Never destroyed, since CUDA shuts down first.
+  static SharedComb& of_process() {
+    static auto* shared = new SharedComb;
+    return *shared;
+  }
+
+  /// Null if there is no room.
+  Allocation allocate(const Bands& bands, Stream stream) {
+    const std::scoped_lock lock(mutex);
+    if (memory == nullptr &&
+        (gpu_bytes() < 2 * kCombBytes || !was_granted(cudaMalloc(&memory, kCombBytes))))
+      return nullptr;
+    const auto offset = comb.take(bands);
+    if (!offset) return nullptr;
+    return {static_cast<std::byte*>(memory) + *offset,
+            [this, bands, stream, at = *offset](std::byte* /*memory*/) {
+              cudaStreamSynchronize(stream);  // The next user has another.
+              const std::scoped_lock lock(mutex);
+              comb.give(at, bands);
+            }};
+  }
+};
+
+/// Buffers of gigabytes. The GPU holds only a few, so threads take turns.
 struct Giants {
   std::recursive_mutex turn;
-  BlockCache cache = {half_of_the_gpu(), cudaFree};
+  BlockCache cache = {gpu_bytes() / 2, cudaFree};
 
   /// Never destroyed, since CUDA shuts down first.
   static Giants& of_process() {
@@ -102,9 +143,9 @@ CudaMemory::CudaMemory(Stream stream, bool exact_sizes)
     : stream_(stream),
       exact_sizes_(exact_sizes),
       on_device_(256 << 20, [stream](std::byte* memory) { cudaFreeAsync(memory, stream); }),
-      pinned_(8 * Space::kMostSharedBytes, cudaFreeHost) {
+      pinned_(new_pinned(kPinnedBytes)) {
   cudaMemPool_t pool = nullptr;
-  uint64_t reserve = uint64_t{2} << 30;
+  uint64_t reserve = gpu_bytes() / 8;
   cuda_check(cudaDeviceGetDefaultMemPool(&pool, 0));
   cuda_check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &reserve));
   // Otherwise one thread's allocation may be made to wait for another's stream.
@@ -127,21 +168,25 @@ Allocation CudaMemory::on_device(size_t bytes) {
   return {block.memory, [this, block](std::byte* /*memory*/) { on_device_.give(block); }};
 }
 
+Allocation CudaMemory::on_device(const Bands& bands) {
+  const bool is_far = bands.count > 1 && bands.extent() >= static_cast<int64_t>(kGiantBytes) / 16;
+  const Allocation laid =
+      is_far && !exact_sizes_ ? SharedComb::of_process().allocate(bands, stream_) : nullptr;
+  return laid ? laid : on_device(bands.extent());
+}
+
 Allocation CudaMemory::pinned(size_t bytes) {
-  bytes = std::bit_ceil(std::max<size_t>(bytes, 4096));
-  Block block = pinned_.take(bytes, bytes);
-  if (block.memory == nullptr) {
-    block.bytes = bytes;
-    if (!was_granted(cudaMallocHost(reinterpret_cast<void**>(&block.memory), bytes))) {
-      throw Unsupported("too little host memory");
-    }
+  bytes = (bytes + 255) / 256 * 256;
+  if (pinned_used_ + bytes > kPinnedBytes && pinned_.use_count() == 1) {
+    cuda_check(cudaStreamSynchronize(stream_));
+    pinned_used_ = 0;
   }
-  return {block.memory, [this, block](std::byte* /*memory*/) { released_.push_back(block); }};
+  if (pinned_used_ + bytes > kPinnedBytes) return new_pinned(bytes);
+  return {pinned_, pinned_.get() + std::exchange(pinned_used_, pinned_used_ + bytes)};
 }
 
 void CudaMemory::note_idle_stream() {
-  for (const Block& block : released_) pinned_.give(block);
-  released_.clear();
+  if (pinned_.use_count() == 1) pinned_used_ = 0;
 }
 
 }  // namespace samebits::harness

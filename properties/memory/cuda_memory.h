@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <vector>
 
 #include "properties/memory/space.h"
 
@@ -43,11 +42,11 @@ class CudaMemory {
  public:
   /// Only with `exact_sizes` can compute-sanitizer tell where a buffer ends.
   CudaMemory(Stream stream, bool exact_sizes);
-  ~CudaMemory() { note_idle_stream(); }
   CudaMemory(const CudaMemory&) = delete;
   CudaMemory& operator=(const CudaMemory&) = delete;
 
   Allocation on_device(size_t bytes);
+  Allocation on_device(const Bands& bands);
   Allocation pinned(size_t bytes);
   /// The host writes pinned memory at once, so it is reused only after this.
   void note_idle_stream();
@@ -56,8 +55,9 @@ class CudaMemory {
   Stream stream_;
   bool exact_sizes_;
   BlockCache on_device_;
-  BlockCache pinned_;
-  std::vector<BlockCache::Block> released_;
+  /// Handed out from its start, until all of it is free.
+  Allocation pinned_;
+  size_t pinned_used_ = 0;
 };
 
 }  // namespace samebits::harness

@@ -1,13 +1,13 @@
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
-#include <immintrin.h>
 #include "properties/errors.h"
 #include "properties/memory/cuda_check.h"
 #include "properties/memory/cuda_memory.h"
-#include "properties/memory/driver_turn.h"
 #include "properties/memory/space.h"
 #include "properties/parallel.h"
 
@@ -23,14 +23,7 @@ class Queue {
     return stream_;
   }
   void wait() {
-    if (!std::exchange(is_used_, false)) return;
-    if (!experiment(4)) return cuda_check(cudaStreamSynchronize(stream_));
-    for (;;) {
-      for (int i = 0; i < 200; ++i) _mm_pause();
-      const DriverTurn turn;
-      const auto e = cudaStreamQuery(stream_);
-      if (e != cudaErrorNotReady) return cuda_check(e);
-    }
+    if (std::exchange(is_used_, false)) cuda_check(cudaStreamSynchronize(stream_));
   }
 
  private:
@@ -51,17 +44,31 @@ class CudaSpace final : public Space {
   }
   Allocation allocate_shared(size_t bytes) override { return memory_.pinned(bytes); }
 
-  void copy(void* to, const void* from, size_t bytes) override {
-    cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own_.use()));
-    own_.wait();
+  Allocation allocate_bands(const Bands& bands) override {
+    own_.use();
+    return memory_.on_device(bands);
   }
 
-  Stream stream(int index) override {
-    return index == 0 && lanes_ > 1 && experiment(2) ? own_.use() : targets_.at(index).use();
+  // Through pinned memory. The driver's own way with other memory keeps all lanes waiting.
+  void copy_in(void* to, const void* from, size_t bytes) override {
+    for (size_t done = 0; done < bytes; done += kMostSharedBytes) {
+      const size_t part = std::min(bytes - done, kMostSharedBytes);
+      const Allocation staged = allocate_shared(part);
+      std::memcpy(staged.get(), static_cast<const std::byte*>(from) + done, part);
+      copy_now(static_cast<std::byte*>(to) + done, staged.get(), part);
+    }
   }
-  void finish_own_work(int index) override {
-    if (index != 0 || lanes_ == 1 || !experiment(2)) synchronize();
+
+  void copy_out(void* to, const void* from, size_t bytes) override {
+    for (size_t done = 0; done < bytes; done += kMostSharedBytes) {
+      const size_t part = std::min(bytes - done, kMostSharedBytes);
+      const Allocation staged = allocate_shared(part);
+      copy_now(staged.get(), static_cast<const std::byte*>(from) + done, part);
+      std::memcpy(static_cast<std::byte*>(to) + done, staged.get(), part);
+    }
   }
+
+  Stream stream(int index) override { return targets_.at(index).use(); }
   Stream own_stream() override { return own_.use(); }
 
   void synchronize() override {
@@ -76,6 +83,11 @@ class CudaSpace final : public Space {
   }
 
  private:
+  void copy_now(void* to, const void* from, size_t bytes) {
+    cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own_.use()));
+    own_.wait();
+  }
+
   int lanes_;
   int oracle_threads_ = lanes_ == 1 ? usable_processors() : 1;
   Queue own_;

@@ -59,7 +59,7 @@ Words Reading::take(size_t lines) {
   taken_ += count;
   if (is_shared_) return {first, first + count};
   Words words(count);
-  space_->copy(words.data(), first, count * sizeof(uint32_t));
+  space_->copy_out(words.data(), first, count * sizeof(uint32_t));
   return words;
 }
 

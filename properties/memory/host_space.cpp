@@ -30,7 +30,8 @@ class HostSpace final : public Space {
   }
 
   Allocation allocate_shared(size_t bytes) override { return allocate(bytes); }
-  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void copy_in(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void copy_out(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   Stream stream(int /*index*/) override { return nullptr; }
   Stream own_stream() override { return nullptr; }
   void synchronize() override {}

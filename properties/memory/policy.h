@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "numerics/portable.h"
-#include "properties/memory/driver_turn.h"
 #include "properties/memory/space.h"
 
 namespace samebits::harness {
@@ -49,7 +48,6 @@ auto with_policy([[maybe_unused]] Space& space, Algorithm algorithm) {
 
 template <class Body>
 void start_loop(Space& space, int64_t count, const Body& body) {
-  const DriverTurn turn(space.is_cuda());
   with_policy(space, [&](auto policy) {
     thrust::for_each_n(policy, thrust::counting_iterator<int64_t>(0), count, body);
   });

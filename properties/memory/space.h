@@ -43,7 +43,7 @@ class Space {
  public:
   static constexpr int kStreams = 2;
   /// Beyond this, a copy is cheaper than memory that both sides reach.
-  static constexpr size_t kMostSharedBytes = 16 << 20;
+  static constexpr size_t kMostSharedBytes = 4 << 20;
 
   virtual ~Space() = default;
 
@@ -55,13 +55,15 @@ class Space {
   virtual Allocation allocate(size_t bytes) = 0;
   /// Host memory that the harness's loops can reach too. It may be released while they still run.
   virtual Allocation allocate_shared(size_t bytes) = 0;
-  /// Either side may be host memory. It follows the harness's own work, and is done on return.
-  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  /// Only the bands are the caller's.
+  virtual Allocation allocate_bands(const Bands& bands) { return allocate(bands.extent()); }
+  /// From the host, and to it. They follow the harness's own work, and are done on return.
+  virtual void copy_in(void* to, const void* from, size_t bytes) = 0;
+  virtual void copy_out(void* to, const void* from, size_t bytes) = 0;
 
   /// For the target's calls. They are not ordered with the harness's own work, nor each other.
   virtual Stream stream(int index) = 0;
   virtual Stream own_stream() = 0;
-  virtual void finish_own_work(int /*stream*/) {}
   /// Waits for all work, the harness's and the target's.
   virtual void synchronize() = 0;
 
@@ -69,7 +71,7 @@ class Space {
   Allocation upload(const Values& values) {
     const size_t bytes = values.size() * sizeof(*values.data());
     Allocation there = allocate(bytes);
-    if (bytes > 0) copy(there.get(), values.data(), bytes);
+    if (bytes > 0) copy_in(there.get(), values.data(), bytes);
     return there;
   }
 

@@ -56,8 +56,7 @@ class RecurrentWorkload final : public Workload {
                    engine_.parameters()};
     subject_.call(engine_, call());
     engine_.finish_traces(trace.rows);
-    const auto& promised = subject_.trial().target().contract().find(spec_.header.op)->properties;
-    (contains(promised, Property::kOracle) ? check_oracle : check_accuracy)(subject_, trace);
+    (subject_.promises(Property::kOracle) ? check_oracle : check_accuracy)(subject_, trace);
   }
 
  private:

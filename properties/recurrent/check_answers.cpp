@@ -91,8 +91,9 @@ MaybeMismatch window_mismatch(const Subject& subject,
 class Accuracy {
  public:
   Accuracy(const Subject& subject, const oracle::Layer& layer, const oracle::Row& row,
-           const oracle::ForEach& for_each)
+           const oracle::ForEach& for_each, const Roundings& stated)
       : subject_(subject),
+        stated_(stated),
         layer_(layer),
         row_(row),
         for_each_(for_each),
@@ -144,11 +145,12 @@ class Accuracy {
   const oracle::Outcome<double>& rounded(int turn) {
     using Kind = oracle::Roundings::Kind;
     if (turn == std::ssize(rounded_)) {
-      const Roundings& stated = subject_.takes().roundings;
       const oracle::Roundings roundings = {turn == 0 ? Kind::kNearest : Kind::kRandom,
-                                           row_.is_prefill ? stated.prefill : stated.decode,
-                                           static_cast<uint32_t>(turn), stated.gates,
-                                           static_cast<size_t>(stated.chunk)};
+                                           row_.is_prefill ? stated_.prefill : stated_.decode,
+                                           static_cast<uint32_t>(turn),
+                                           stated_.gates,
+                                           static_cast<size_t>(stated_.chunk),
+                                           stated_.log1p};
       rounded_.push_back(oracle::reference(layer_, row_, roundings, for_each_));
     }
     return rounded_[turn];
@@ -190,21 +192,8 @@ class Accuracy {
              head, error, size, shown),
          .expected = fmt::format("about {:.9g}", values_of(exact_, spot)[worst]),
          .picture = subject_.picture_at(spot, is_off),
-         .suspect = likely_mistake(layer_, row_, outcome_in(*spot.row)),
-         .evidence = evidence_for(spot, head, kBudget * shown + floor)}};
-  }
 
-  [[nodiscard]] oracle::Outcome<double> outcome_in(const RowTrace& trace) const {
-    const auto values = [&](Part part, size_t save) {
-      std::vector<double> result;
-      for (const uint32_t word : words_of(trace, part, save))
-        result.push_back(widened(word, subject_.dtype_of(part)));
-      return result;
-    };
-    oracle::Outcome<double> outcome = {values(Part::kOut, 0)};
-    for (size_t save = 0; save < exact_.states.size(); ++save)
-      outcome.states.push_back(values(Part::kState, save));
-    return outcome;
+         .evidence = evidence_for(spot, head, kBudget * shown + floor)}};
   }
 
   [[nodiscard]] Evidence evidence_for(const Spot& spot, size_t head, double budget) const {
@@ -221,12 +210,49 @@ class Accuracy {
   }
 
   const Subject& subject_;
+  Roundings stated_;
   const oracle::Layer& layer_;
   const oracle::Row& row_;
   const oracle::ForEach& for_each_;
   oracle::Outcome<double> exact_;
   std::vector<oracle::Outcome<double>> rounded_;
 };
+
+oracle::Outcome<double> outcome_in(const Subject& subject, const RowTrace& trace) {
+  const auto values = [&](Part part, size_t save) {
+    std::vector<double> result;
+    for (const uint32_t word : words_of(trace, part, save))
+      result.push_back(widened(word, subject.dtype_of(part)));
+    return result;
+  };
+  oracle::Outcome<double> outcome = {values(Part::kOut, 0)};
+  for (size_t save = 0; save < trace.saves.size(); ++save)
+    outcome.states.push_back(values(Part::kState, save));
+  return outcome;
+}
+
+/// A mistake in the adapter, or else roundings that its contract does not state.
+std::string suspect_of(const Subject& subject, const oracle::Layer& layer, const oracle::Row& row,
+                       const RowTrace& trace) {
+  if (subject.promises(Property::kOracle)) return "";
+  if (std::string mistake = likely_mistake(layer, row, outcome_in(subject, trace));
+      !mistake.empty())
+    return mistake;
+  const Roundings& stated = subject.takes().roundings;
+  std::array<Roundings, 3> others = {stated, stated, stated};
+  others[0].chunk = std::max(stated.chunk, 64);
+  others[1].gates = layer.dtype;
+  (row.is_prefill ? others[2].prefill : others[2].decode) = layer.dtype;
+  const oracle::ForEach in_turn = oracle::in_turn;
+  for (const Roundings& other : others) {
+    std::atomic<bool> checked = false;
+    if (Accuracy(subject, layer, row, in_turn, other).judge(trace, checked) || !checked) continue;
+    return fmt::format(
+        R"(it rounds more than it states. If that is by design, set "roundings": {})",
+        to_json(other));
+  }
+  return "";
+}
 
 }  // namespace
 
@@ -253,7 +279,11 @@ bool check_accuracy(const Subject& subject, const Trace& trace) {
   judge_all(subject, trace,
             [&](const auto& layer, const auto& row, const RowTrace& actual,
                 const oracle::ForEach& for_each) {
-              return Accuracy(subject, layer, row, for_each).judge(actual, checked);
+              MaybeMismatch found =
+                  Accuracy(subject, layer, row, for_each, subject.takes().roundings)
+                      .judge(actual, checked);
+              if (found) found->failure.suspect = suspect_of(subject, layer, row, actual);
+              return found;
             });
   subject.expect_fillers(trace);
   return checked;

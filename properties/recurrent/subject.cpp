@@ -55,10 +55,11 @@ bool differ(uint32_t a, uint32_t b, DType dtype) {
 }
 
 std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
-                                       DType dtype) {
+                                       DType dtype, bool has_signed_zeros) {
   if (std::ranges::equal(a, b)) return {};
   for (size_t index = 0; index < a.size(); ++index) {
-    if (differ(a[index], b[index], dtype)) return index;
+    if (!differ(a[index], b[index], dtype)) continue;
+    if (has_signed_zeros || widened(a[index], dtype) != widened(b[index], dtype)) return index;
   }
   return {};
 }
@@ -133,13 +134,17 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
                           const std::string& how) const {
   const size_t channels = spec_.out_channels();
   const Index known(expected, channels);
+  // Kernels that make no claim on every bit drop the sign of a zero freely, as in 0 + state.
+  const bool has_signed_zeros =
+      promises(Property::kOracle) || trial_.property() == Property::kAgainst;
   bool compared = false;
   const auto compare = [&](const Spot& other, Spot spot) {
     const Words& words = words_of(*spot.row, spot.part, spot.save);
     const std::span wanted = piece_at(other, channels);
     if (wanted.empty() || words.empty()) return;
     compared = true;
-    const auto found = first_difference(wanted, piece_at(spot, channels), dtype_of(spot.part));
+    const auto found =
+        first_difference(wanted, piece_at(spot, channels), dtype_of(spot.part), has_signed_zeros);
     if (!found) return;
     const auto differs = [&](size_t index) {
       if (spot.part != Part::kOut) return differ(wanted[index], words[index], dtype_of(spot.part));
@@ -150,8 +155,14 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
                     dtype_of(spot.part));
     };
     spot.element += *found;
+    const auto is_nan = [&](uint32_t word) {
+      return std::isnan(widened(word, dtype_of(spot.part)));
+    };
+    const bool is_leak = trial_.property() == Property::kAlone &&
+                         (is_nan(wanted[*found]) || is_nan(words[spot.element]));
+
     fail_at(actual, spot,
-            {.kind = kind,
+            {.kind = is_leak ? kind + ": a NaN leaks in" : kind,
              .detail = how,
              .expected = shown(wanted[*found], spot.part),
              .picture = picture_at(spot, differs),
@@ -183,8 +194,8 @@ void Subject::expect_fillers(const Trace& trace) const {
     const bool is_bad = turn.defect != Defect::kNone && turn.defect != Defect::kAcceptedCount;
     if (!is_bad && takes_.pad_output == PadOutput::kAny) continue;
     const uint32_t filler = is_bad ? 0x7FFF : 0;
-    if (const auto found =
-            first_difference(Words(row.out.size(), filler), row.out, spec_.geometry.dtype)) {
+    if (const auto found = first_difference(Words(row.out.size(), filler), row.out,
+                                            spec_.geometry.dtype, promises(Property::kOracle))) {
       fail_at(trace, {&row, Part::kOut, *found},
               {.kind = is_bad ? "a row with a bad slot does not output NaN"
                               : "an inactive row does not output zero",

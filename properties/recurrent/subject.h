@@ -32,7 +32,7 @@ float widened(uint32_t word, DType dtype);
 /// All NaNs are one value.
 bool differ(uint32_t a, uint32_t b, DType dtype);
 std::optional<size_t> first_difference(std::span<const uint32_t> a, std::span<const uint32_t> b,
-                                       DType dtype);
+                                       DType dtype, bool has_signed_zeros = true);
 
 /// A case on a target: what the properties share.
 class Subject {
@@ -47,6 +47,9 @@ class Subject {
   [[nodiscard]] const Takes& takes() const { return takes_; }
   [[nodiscard]] Trial& trial() const { return trial_; }
   [[nodiscard]] const History& history() const { return history_; }
+  [[nodiscard]] bool promises(Property property) const {
+    return contains(trial_.target().contract().find(spec_.header.op)->properties, property);
+  }
   [[nodiscard]] bool can_pad() const { return takes_.has(Feature::kPadding) || !spec_.has_batch(); }
 
   /// As the case has it.

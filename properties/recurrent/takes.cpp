@@ -54,6 +54,7 @@ void describe(Fields& fields, Roundings& roundings) {
   fields.optional("decode", roundings.decode);
   fields.optional("gates", roundings.gates);
   fields.optional("chunk", roundings.chunk, {0, 4096});
+  fields.optional("log1p", roundings.log1p);
 }
 
 void describe(Fields& fields, Takes& takes) {

@@ -102,6 +102,8 @@ struct Roundings {
   DType decode = DType::kF32;
   DType gates = DType::kF32;
   int chunk = 0;
+  /// Otherwise softplus may be log(1 + exp(x)), which loses a step below 1e-7 altogether.
+  bool log1p = false;
 };
 
 struct Takes {
@@ -134,6 +136,7 @@ struct Takes {
 };
 
 void describe(Fields& fields, Options& options);
+void describe(Fields& fields, Roundings& roundings);
 void describe(Fields& fields, Shape& shape);
 void describe(Fields& fields, Takes& takes);
 Takes takes_of(const Contract& contract, const std::string& op);

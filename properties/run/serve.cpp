@@ -11,7 +11,6 @@
 #include "properties/case/trial.h"
 #include "properties/errors.h"
 #include "properties/memory/buffer.h"
-#include "properties/memory/driver_turn.h"
 #include "properties/run/messages.h"
 #include "properties/run/process.h"
 
@@ -68,7 +67,7 @@ void expect_sound_gpu(Space& space) {
 class Lane {
  public:
   Lane(Target target, const fs::path& probed, int lane, int lanes) : target_(std::move(target)) {
-    if (!probed.empty()) probed_.emplace(probed, lane, lanes);
+    if (!probed.empty()) probed_.emplace(probed, lane, lanes, &target_);
     if (lane == 0 && target_.space().is_cuda()) expect_sound_gpu(target_.space());
   }
 
@@ -134,8 +133,9 @@ void serve(const Loader& load, const fs::path& probed, Timer timer) {
   // Every play of a case takes and frees megabytes. Fresh pages each time would cost more than the
   // play.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, experiment(8) ? 64 << 20 : 256 << 20);
-  mallopt(M_TOP_PAD, experiment(8) ? 16 << 20 : 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // With 64 MB, the size of a thread's heaps, no emptied heap would ever be given back.
+  mallopt(M_TOP_PAD, 16 << 20);
   std::vector<std::future<void>> others;
   for (int lane = 1; lane < std::ssize(parent.channels); ++lane) {
     others.push_back(std::async(std::launch::async,

@@ -9,7 +9,6 @@
 #include <sstream>
 
 #include "properties/errors.h"
-#include "properties/memory/driver_turn.h"
 
 namespace samebits::harness {
 namespace {
@@ -53,14 +52,18 @@ Report to_report(int code, const SamebitsReport& raw) {
 
 }  // namespace
 
-Target::Target(const std::filesystem::path& library, int lane, int lanes)
-    : Target(load(lane == 0 ? library : copy_of(library)), library.string(), lanes) {}
+Target::Target(const std::filesystem::path& library, int lane, int lanes, const Target* beside)
 
-Target::Target(const SamebitsTarget* table, const std::string& name, int lanes)
+    : Target(load(lane == 0 ? library : copy_of(library)), library.string(), lanes, beside) {}
+
+Target::Target(const SamebitsTarget* table, const std::string& name, int lanes,
+               const Target* beside)
     : table_(table), contract_(from_json<Contract>(table_->contract(), name + ": contract")) {
   if (!contract_.invalid.empty()) throw InputError("{}: {}", name, contract_.invalid);
   if (!contract_.unavailable.empty()) throw EnvironmentError("{}", contract_.unavailable);
-  space_ = contract_.device == DeviceKind::kCuda ? make_cuda_space(lanes) : make_host_space();
+  if (beside != nullptr) space_ = beside->space_;
+  if (!space_)
+    space_ = contract_.device == DeviceKind::kCuda ? make_cuda_space(lanes) : make_host_space();
 }
 
 Report Target::call(decltype(SamebitsTarget::run) function, Arguments arguments,
@@ -87,7 +90,6 @@ Report Target::call(decltype(SamebitsTarget::run) function, Arguments arguments,
                                  options.data(),           options.size(),           stream,
                                  arguments.workspace.data, arguments.workspace.bytes};
   SamebitsReport report{};
-  const DriverTurn turn(space_->is_cuda() && (function == table_->run || experiment(16)));
   const int code = function(&raw_call, &report);
   return to_report(code, report);
 }

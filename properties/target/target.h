@@ -29,9 +29,12 @@ class Target {
   /// Throws an InputError if the file is no target, and an EnvironmentError if its device is
   /// missing.
   /// Where several `lanes` of a process run at once, each has a copy of the library to itself.
-  explicit Target(const std::filesystem::path& library, int lane = 0, int lanes = 1);
+  /// It shares the space of a target `beside` it.
+  explicit Target(const std::filesystem::path& library, int lane = 0, int lanes = 1,
+                  const Target* beside = nullptr);
   /// For one that is loaded already.
-  Target(const SamebitsTarget* table, const std::string& name, int lanes = 1);
+  Target(const SamebitsTarget* table, const std::string& name, int lanes = 1,
+         const Target* beside = nullptr);
 
   [[nodiscard]] const Contract& contract() const { return contract_; }
   /// Where the target's tensors live.
@@ -54,7 +57,7 @@ class Target {
 
   const SamebitsTarget* table_;
   Contract contract_;
-  std::unique_ptr<Space> space_;
+  std::shared_ptr<Space> space_;
 };
 
 }  // namespace samebits::harness

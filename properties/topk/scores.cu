@@ -114,7 +114,7 @@ void Scores::make(const std::vector<Row>& rows) {
                                           recorded_there.get(), block.there.get(), longest,
                                           nan_ == NanRule::kNever});
   });
-  space_.copy(block.here.data(), block.there.get(), block.here.size());
+  space_.copy_out(block.here.data(), block.there.get(), block.here.size());
 }
 
 std::vector<float> Scores::of(const Row& row) const {

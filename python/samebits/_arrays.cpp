@@ -52,8 +52,11 @@ DLTensor Arrays::through_capsule(const char* name, nb::handle array, bool is_wri
     held_.push_back(is_written ? nb::ndarray<nb::ro>(written) : read);
     return true;
   };
+  const nb::object source = nb::hasattr(array.type(), "__cuda_array_interface__")
+                                ? helper("unsynchronised")(array)
+                                : nb::borrow(array);
   // NumPy cannot export the bf16 of ml_dtypes.
-  const bool is_bits = !take(array);
+  const bool is_bits = !take(source);
   if (is_bits && !take(helper("bfloat16_bits")(array))) {
     throw nb::type_error(
         fmt::format("{} must be a {}DLPack array", name, is_written ? "writable " : "").c_str());

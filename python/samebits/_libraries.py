@@ -13,6 +13,14 @@ def bfloat16_bits(array: Any) -> Any:
     return array.view("uint16") if str(getattr(array, "dtype", "")) == "bfloat16" else None
 
 
+def unsynchronised(array: Any) -> Any:
+    """The call goes on the library's own stream. Ordering another after it would end a capture."""
+    if _library_of(array) is None:
+        return array
+    plain = array.detach() if hasattr(array, "detach") else array
+    return plain.__dlpack__(stream=-1) if getattr(array, "is_cuda", True) else plain
+
+
 def current_stream(array: Any) -> int:
     library = _library_of(array)
     if library is None:

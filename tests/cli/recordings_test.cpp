@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "properties/format/safetensors.h"
-#include "properties/topk/scores.h"
 #include "tests/support/program.h"
+#include "tests/support/scores.h"
 
 namespace samebits::test {
 namespace {
@@ -64,7 +64,7 @@ TEST_F(Recordings, PrefillWindowsHoldTheRecordedScores) {
   EXPECT_EQ(scratch_.run(sound() + " replay in").code, 0);
   const auto spec =
       harness::topk::parse_spec(scratch_.read("in/real.json"), "", scratch_.path() / "in");
-  EXPECT_THAT(scores_of(spec, batches_of(spec)[0].rows[3]),
+  EXPECT_THAT(test::scores_of(spec, batches_of(spec)[0].rows[3]),
               testing::ElementsAre(13000, 1e9F, 12998));
 }
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "properties/topk/generate.h"
-#include "properties/topk/scores.h"
 #include "properties/topk/shrink.h"
+#include "tests/support/scores.h"
 
 namespace samebits::harness::topk {
 namespace {
@@ -92,7 +92,7 @@ std::vector<float> row_of(const Request& request) {
   spec.header.op = kDecode;
   spec.geometry = {.k = 1, .width = request.length};
   spec.requests = {request};
-  return scores_of(spec, batches_of(spec)[0].rows[0]);
+  return test::scores_of(spec, batches_of(spec)[0].rows[0]);
 }
 
 TEST(Patterns, NormalIsStandardIntoItsTails) {

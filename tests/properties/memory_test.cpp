@@ -2,8 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <boost/crc.hpp>
+#include <numeric>
 
 #include "properties/memory/buffer.h"
+#include "properties/memory/comb.h"
 #include "properties/topk/scores.h"
 #include "tests/support/machine.h"
 
@@ -26,6 +28,31 @@ TEST_F(Memory, AViewDecidesWhereElementsLie) {
   EXPECT_THAT(buffer.read(), ElementsAre(1, 2, 3, 4));
 }
 
+TEST(Comb, BuffersLieInEachOthersGapsAndNeverMeet) {
+  Comb comb(1 << 20);
+  std::vector<int> users(1 << 20);
+  std::vector<std::pair<int64_t, Bands>> laid;
+  for (int64_t count = 2; count < 20; ++count) {
+    const Bands bands = {count, 300 + 7 * count, 900'000 / (count - 1)};
+    const int64_t offset = laid.emplace_back(comb.take(bands).value_or(-1), bands).first;
+    ASSERT_EQ(offset % 256, 0);
+    for (int64_t byte = 0; byte < count * bands.bytes; ++byte)
+      ASSERT_EQ(users.at(offset + byte / bands.bytes * bands.pitch + byte % bands.bytes)++, 0);
+  }
+  const Bands whole = {1, 1 << 20, 0};
+  EXPECT_EQ(comb.take(whole), std::nullopt);
+  for (const auto& [offset, bands] : laid) comb.give(offset, bands);
+  EXPECT_EQ(comb.take(whole), 0);
+}
+
+TEST_F(Memory, LargeCopiesComeBackWhole) {
+  std::vector<int32_t> values(3 * Space::kMostSharedBytes + 5);
+  std::iota(values.begin(), values.end(), 1);
+  Buffer buffer(space(), kInt32, 1, std::ssize(values));
+  buffer.write(values);
+  EXPECT_TRUE(buffer.read() == values);
+}
+
 TEST_F(Memory, GuardsWatchBothEndsOfDistantRows) {
   Buffer buffer(space(), kInt32, 2, 4, {.row_gap = 1 << 20});
   const int64_t pitch = buffer.matrix().strides[0] * 4;
@@ -33,7 +60,7 @@ TEST_F(Memory, GuardsWatchBothEndsOfDistantRows) {
     buffer.poison(1);
     const Allocation before = buffer.snapshot();
     EXPECT_FALSE(buffer.first_change_since(before));
-    space().copy(static_cast<char*>(buffer.matrix().data) + offset, "\2", 1);
+    space().copy_in(static_cast<char*>(buffer.matrix().data) + offset, "\2", 1);
     EXPECT_THAT(buffer.first_change_since(before),
                 testing::Optional(testing::FieldsAre(offset, 1, 2)));
   }
@@ -56,7 +83,7 @@ TEST_F(Memory, EveryPatternKeepsItsBitsOnEveryMachine) {
     }
     const topk::Batch batch = batches_of(spec)[0];
     const Buffer logits(space(), dlpack_type(dtype), batch.size(), kLength);
-    topk::Scores(space(), spec).fill(batch, logits.matrix());
+    topk::Scores(space(), spec, topk::NanRule::kHighest).fill(batch, logits.matrix());
     const size_t size = dtype == DType::kF32 ? 4 : 2;
     const auto bytes =
         download(static_cast<const uint8_t*>(logits.matrix().data), size * kLength * batch.size());

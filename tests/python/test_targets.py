@@ -106,6 +106,26 @@ def test_a_gate_rounded_through_bf16_is_caught_on_a_recurrent_path(example):
     samebits.check(example("numpy_gdn", rounds | declared), cases=20, property="accuracy")
 
 
+def test_roundings_that_would_explain_a_finding_are_named(cli, example):
+    rounds = {"np.exp(g[t])": "np.exp(g[t].astype(v.dtype).astype('f4'))"}
+    (finding,) = cli(1, "check", "--target", example("numpy_gdn", rounds), "--jobs=1").findings
+    assert '"gates":"bf16"' in finding["likely"].replace(" ", "")
+
+
+def test_a_zeros_sign_and_a_plain_softplus_are_no_alarm(example):
+    """Most Triton kernels add the state to zeros, and take log(1 + exp(x))."""
+    changes = {
+        '"prepared",': '"raw", "features": ["split_anywhere"],',
+        "offsets: Any)": "offsets: Any, a_log, dt_bias)",
+        "    out = v.astype": "    x = g.astype('f4') + dt_bias.astype('f4')\n"
+        "    g = -np.exp(a_log) * np.where(x > 20, x, np.log(1 + np.exp(x)))\n"
+        "    beta = 1 / (1 + np.exp(-beta.astype('f4')))\n"
+        "    state += 0\n"
+        "    out = v.astype",
+    }
+    samebits.check(example("numpy_gdn", changes), cases=60, property=["accuracy", "split"])
+
+
 def test_a_correct_chunked_bf16_kernel_passes():
     samebits.check(Path(__file__).with_name("chunked_bf16.py"), cases=60)
 

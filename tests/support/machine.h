@@ -37,7 +37,7 @@ class OnMachine : public testing::Test {
   std::vector<T> download(const T* data, size_t count) {
     space_->synchronize();
     std::vector<T> values(count);
-    space_->copy(values.data(), data, count * sizeof(T));
+    space_->copy_out(values.data(), data, count * sizeof(T));
     return values;
   }
 
