@@ -87,6 +87,11 @@ MaybeMismatch window_mismatch(const Subject& subject,
   return {};
 }
 
+/// A target that cannot verify drafts has no other path for several tokens.
+bool takes_prefill_path(const Subject& subject, const oracle::Row& row) {
+  return row.is_prefill || (row.tokens > 1 && !subject.takes().has(Feature::kSnapshots));
+}
+
 /// One row against the reference. Further roundings are tried only for a head that needs them.
 class Accuracy {
  public:
@@ -145,12 +150,13 @@ class Accuracy {
   const oracle::Outcome<double>& rounded(int turn) {
     using Kind = oracle::Roundings::Kind;
     if (turn == std::ssize(rounded_)) {
-      const oracle::Roundings roundings = {turn == 0 ? Kind::kNearest : Kind::kRandom,
-                                           row_.is_prefill ? stated_.prefill : stated_.decode,
-                                           static_cast<uint32_t>(turn),
-                                           stated_.gates,
-                                           static_cast<size_t>(stated_.chunk),
-                                           stated_.log1p};
+      const oracle::Roundings roundings = {
+          turn == 0 ? Kind::kNearest : Kind::kRandom,
+          takes_prefill_path(subject_, row_) ? stated_.prefill : stated_.decode,
+          static_cast<uint32_t>(turn),
+          stated_.gates,
+          static_cast<size_t>(stated_.chunk),
+          stated_.log1p};
       rounded_.push_back(oracle::reference(layer_, row_, roundings, for_each_));
     }
     return rounded_[turn];
@@ -242,7 +248,7 @@ std::string suspect_of(const Subject& subject, const oracle::Layer& layer, const
   std::array<Roundings, 3> others = {stated, stated, stated};
   others[0].chunk = std::max(stated.chunk, 64);
   others[1].gates = layer.dtype;
-  (row.is_prefill ? others[2].prefill : others[2].decode) = layer.dtype;
+  (takes_prefill_path(subject, row) ? others[2].prefill : others[2].decode) = layer.dtype;
   const oracle::ForEach in_turn = oracle::in_turn;
   for (const Roundings& other : others) {
     std::atomic<bool> checked = false;

@@ -70,9 +70,9 @@ int cut_in(const Subject& subject, const Turn& turn) {
   if (turn.kind == RowKind::kVerify || turn.tokens < 2 || !subject.takes().resumes) return 0;
   const Spec& spec = subject.spec();
   const uint32_t choice = spec.header.machine.seed + turn.request + turn.first;
-  const bool is_exact =
-      spec.geometry.state_dtype == DType::kF32 && subject.takes().has(Feature::kSplitAnywhere);
-  if (spec.has_scan() && turn.kind == RowKind::kPrefill && !is_exact) {
+  const bool is_rounded =
+      turn.kind == RowKind::kPrefill && spec.geometry.state_dtype != DType::kF32;
+  if (spec.has_scan() && (is_rounded || !subject.takes().has(Feature::kSplitAnywhere))) {
     const int period = std::max(kPrefillRoundingPeriod, subject.takes().roundings.chunk);
     const int chunks = (turn.tokens - 1) / period;
     return chunks == 0 ? 0 : static_cast<int>(choice % chunks + 1) * period;

@@ -10,7 +10,7 @@ CONTRACT = {
     "gates": "prepared",
     "roundings": {"prefill": "bf16", "decode": "bf16", "chunk": 64},
     "shapes": [{"heads": 1, "value_dim": 16, "key_dim": 64}, {"heads": 2, "value_dim": 64}],
-    "properties": ["accuracy"],
+    "properties": ["accuracy", "split"],
 }
 
 
