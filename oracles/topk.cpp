@@ -17,10 +17,19 @@ std::vector<int32_t> top_k(std::span<const float> scores, int k) {
   std::vector<int32_t> chosen;
   const ptrdiff_t count = std::min<ptrdiff_t>(k, std::ssize(scores));
   if (count > 0) {
-    std::vector<float> best(scores.begin(), scores.end());
-    std::nth_element(best.begin(), best.begin() + count - 1, best.end(),
-                     [](float a, float b) { return outranks(a, b); });
-    best.resize(count);
+    // A score that does not outrank the last of the best so far cannot be needed.
+    std::vector<float> best(scores.begin(), scores.begin() + count);
+    const auto cut_back = [&] {
+      std::nth_element(best.begin(), best.begin() + count - 1, best.end(),
+                       [](float a, float b) { return outranks(a, b); });
+      best.resize(count);
+    };
+    cut_back();
+    for (const float score : scores.subspan(count)) {
+      if (outranks(score, best[count - 1])) best.push_back(score);
+      if (std::ssize(best) == 3 * count) cut_back();
+    }
+    cut_back();
     const float last = best.back();
     auto ties_left =
         std::ranges::count_if(best, [&](float score) { return !outranks(score, last); });

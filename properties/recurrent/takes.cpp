@@ -1,5 +1,7 @@
 #include "properties/recurrent/takes.h"
 
+#include "properties/target/parsed_takes.h"
+
 #include "samebits/conv1d.h"
 #include "samebits/gated_norm.h"
 
@@ -92,7 +94,7 @@ void describe(Fields& fields, Takes& takes) {
 }
 
 Takes takes_of(const Contract& contract, const std::string& op) {
-  return from_json<Takes>(contract.find(op)->takes.text, "the contract of " + op + ": takes");
+  return parsed_takes<Takes>(contract, op);
 }
 
 }  // namespace samebits::harness::recurrent

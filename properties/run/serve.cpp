@@ -20,6 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Message::Kind;
 
+constexpr int kCasesToTrim = 32;
+
 Verdict check(const Target& target, const Case& subject, const std::vector<Property>& properties,
               Post& post, const Counterpart& counterpart = {}, Transcript* transcript = nullptr) {
   if (transcript != nullptr) transcript->add_machine(subject.header().machine);
@@ -114,7 +116,10 @@ void serve_lane(const Loader& load, const fs::path& probed, Timer timer, Parent&
     const auto lanes = static_cast<int>(parent.channels.size());
     const Lane lane(load(index, lanes), probed, index, lanes);
     if (index == 0) channel.send(to_json(lane.greeting()));
+    int64_t cases = 0;
     while (const auto line = channel.receive()) {
+      // Otherwise each lane keeps the pages of the largest case that it has met.
+      if (index == 0 && ++cases % kCasesToTrim == 0) malloc_trim(0);
       const Verdict verdict =
           lane.obey(from_json<Order>(*line, "the order"), parent.board.post(index), timer);
       channel.send(to_json(Message{.kind = Kind::kVerdict, .verdict = verdict}));
@@ -133,9 +138,9 @@ void serve(const Loader& load, const fs::path& probed, Timer timer) {
   // Every play of a case takes and frees megabytes. Fresh pages each time would cost more than the
   // play.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   // With 64 MB, the size of a thread's heaps, no emptied heap would ever be given back.
-  mallopt(M_TOP_PAD, 16 << 20);
+  mallopt(M_TOP_PAD, 8 << 20);
   std::vector<std::future<void>> others;
   for (int lane = 1; lane < std::ssize(parent.channels); ++lane) {
     others.push_back(std::async(std::launch::async,

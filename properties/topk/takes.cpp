@@ -1,5 +1,7 @@
 #include "properties/topk/takes.h"
 
+#include "properties/target/parsed_takes.h"
+
 namespace samebits::harness::topk {
 
 void describe(Fields& fields, Edge& edge) {
@@ -31,7 +33,7 @@ void describe(Fields& fields, Takes& takes) {
 }
 
 Takes takes_of(const Contract& contract, const std::string& op) {
-  return from_json<Takes>(contract.find(op)->takes.text, "the contract of " + op + ": takes");
+  return parsed_takes<Takes>(contract, op);
 }
 
 }  // namespace samebits::harness::topk

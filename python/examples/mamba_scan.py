@@ -17,6 +17,8 @@ CONTRACT = {
     "device": "cuda",
     "states": "gathered",
     "resumes": False,
+    # Each shape takes about a minute to compile.
+    "shapes": [{"heads": 4, "groups": 2, "value_dim": 64, "key_dim": 64}],
     "roundings": {"prefill": "bf16", "decode": "bf16", "chunk": 128},
     "properties": ["accuracy", "frame", "poison", "repeat", "alone"],
 }

@@ -31,10 +31,14 @@ def rows_of(
     return numbers if tokens == 1 else numbers * tokens, numbers[:-1]
 
 
-def pool_of(initial: torch.Tensor | None, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+def pool_of(
+    initial: torch.Tensor | None, shape: tuple[int, ...], like: torch.Tensor
+) -> torch.Tensor:
     """A dense fp32 copy, since the kernels write in place."""
     if initial is None:
         return like.new_zeros(shape, dtype=torch.float32)
     if initial.shape != shape:
-        raise ValueError(f"the initial state is {tuple(initial.shape)} as [rows, heads, V, K]; allowed: {shape}")
+        raise ValueError(
+            f"the initial state is {tuple(initial.shape)} as [rows, heads, V, K]; allowed: {shape}"
+        )
     return like.new_empty(shape, dtype=torch.float32).copy_(initial)

@@ -18,7 +18,9 @@ sys.path.remove(HOME)
 def described(error: BaseException) -> str:
     """With its line in the target's own file, since a report holds no traceback."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [f" (line {f.lineno})" for f in frames if Path(f.filename).resolve() == Path(PATH).resolve()]
+    own = [
+        f" (line {f.lineno})" for f in frames if Path(f.filename).resolve() == Path(PATH).resolve()
+    ]
     return f"{type(error).__name__}{''.join(own[-1:])}: {error}"
 
 

@@ -197,7 +197,9 @@ def main(load: Callable[[Path], Any]) -> None:
     finding = json.loads((HERE / "finding.json").read_text())
     has_evidence = (HERE / "evidence.json").exists()
     if sys.argv[1:] == ["--in-this-process"]:
-        play(load, finding, json.loads((HERE / "evidence.json").read_text()) if has_evidence else {})
+        play(
+            load, finding, json.loads((HERE / "evidence.json").read_text()) if has_evidence else {}
+        )
         return
     # The fault may be a crash or a hang, which only another process can report.
     command = [sys.executable, "-B", __file__, "--in-this-process"]

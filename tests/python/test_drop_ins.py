@@ -5,7 +5,12 @@ import inspect
 import pytest
 import samebits
 import torch
-from transformers import NemotronHConfig, NemotronHForCausalLM, Qwen3_5ForCausalLM, Qwen3_5TextConfig
+from transformers import (
+    NemotronHConfig,
+    NemotronHForCausalLM,
+    Qwen3_5ForCausalLM,
+    Qwen3_5TextConfig,
+)
 from transformers.models.nemotron_h import modeling_nemotron_h as nemotron
 from transformers.models.qwen3_5 import modeling_qwen3_5 as qwen
 
@@ -85,7 +90,9 @@ def test_a_model_with_our_kernels_is_as_near_to_fp32_as_its_own(make, device, mo
     swapped = logits_of(model, tokens)
     assert called == swaps.keys()
     for part in (slice(None, -4), slice(-4, None)):
-        own_error, our_error = ((x - exact)[:, part].norm() / exact[:, part].norm() for x in (own, swapped))
+        own_error, our_error = (
+            (x - exact)[:, part].norm() / exact[:, part].norm() for x in (own, swapped)
+        )
         print(f"{make.__name__}: relative error {our_error:.4f}, against {own_error:.4f}")
         assert our_error < 1.25 * own_error < 0.05
 

@@ -24,7 +24,9 @@ def run_script(folder):
     Path("shadow").mkdir(exist_ok=True)
     Path("shadow/samebits.py").write_text("raise ImportError")
     command = [sys.executable, folder / "reproduce.py"]
-    return subprocess.run(command, env=os.environ | {"PYTHONPATH": "shadow"}, check=False).returncode
+    return subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": "shadow"}, check=False
+    ).returncode
 
 
 @pytest.mark.parametrize(
@@ -47,19 +49,28 @@ def test_a_python_targets_finding(cli, example, no_corpus, changes, broken):
 
 def test_a_top_k_finding_accepts_any_right_answer(cli, example, no_corpus):
     on_host = {'"cuda" if torch.cuda.is_available() else ': ""}
-    _, folder = exported(cli, example("torch_topk", on_host | {"topk(k)": "topk(k, largest=k < 9)"}), no_corpus)
+    _, folder = exported(
+        cli, example("torch_topk", on_host | {"topk(k)": "topk(k, largest=k < 9)"}), no_corpus
+    )
     assert run_script(folder) == 1
     example("torch_topk", on_host | {"topk(k)": "topk(k, sorted=False)"}, to=folder / "target.py")
     assert run_script(folder) == 0
 
 
 @pytest.mark.parametrize(
-    ("fault", "broken"), [("unordered", "oracle"), ("lengths_read_at_capture", "graph"), ("needs_a_clean_workspace", "poison")]
+    ("fault", "broken"),
+    [
+        ("unordered", "oracle"),
+        ("lengths_read_at_capture", "graph"),
+        ("needs_a_clean_workspace", "poison"),
+    ],
 )
 def test_a_shared_librarys_finding(cli, monkeypatch, no_corpus, fault, broken):
     monkeypatch.setenv("FAULT", fault)
     monkeypatch.setenv("SOUND_TARGET", str(BUILD / "targets" / "emulator.so"))
-    finding, folder = exported(cli, BUILD / "tests" / "faulty.so", no_corpus, f"--property={broken}")
+    finding, folder = exported(
+        cli, BUILD / "tests" / "faulty.so", no_corpus, f"--property={broken}"
+    )
     assert finding["property"] == broken
     assert run_script(folder) == 1
 

@@ -23,8 +23,11 @@ def results_of(function, call):
 
 def test_the_package_needs_neither_torch_nor_a_gpu():
     script = "import sys, samebits; assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", script], env={"CUDA_VISIBLE_DEVICES": ""} | {
-        "PYTHONPATH": ":".join(sys.path)}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env={"CUDA_VISIBLE_DEVICES": ""} | {"PYTHONPATH": ":".join(sys.path)},
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
@@ -58,7 +61,7 @@ def test_bad_arguments_are_named():
 
 def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, cli, no_corpus):
     properties = ["oracle", "frame"] + ["graph"] * (device == "cuda")
-    features = "strided reset padding write_slots snapshots commit conv_window options".split()
+    features = ["strided", "reset", "padding", "write_slots", "snapshots", "commit", "conv_window", "options"]
     recurrent = {"dtypes": ["bf16", "f16"], "state_dtypes": ["f32", "bf16"], "features": features}
     contract = {
         "device": device,
@@ -67,7 +70,9 @@ def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, 
         "properties": properties,
         "budget": {"work": 1 << 18, "row_cost": 40 << 10},
         "topk_decode": {"strided": True, "engines": ["auto", "hinted"]},
-    } | dict.fromkeys(["conv1d", "gdn", "mamba2", "gated_norm", "gdn_layer", "mamba2_layer"], recurrent)
+    } | dict.fromkeys(
+        ["conv1d", "gdn", "mamba2", "gated_norm", "gdn_layer", "mamba2_layer"], recurrent
+    )
     Path("ours.py").write_text(f"from samebits import *\nCONTRACT = {contract!r}\n")
     checked = cli(0, "check", "--target=ours.py", "--cases=8", no_corpus).report["passes"][0]
     assert [counts["oracle"] >= 8 for counts in checked["checked"].values()] == [True] * 8

@@ -55,7 +55,9 @@ def test_minimising_keeps_only_the_data_that_the_fault_needs(cli, gdn_call):
         ("offsets", [0, 6, 9], "offsets give row 1 the tokens from 6 to 9, of 7"),
     ],
 )
-def test_replay_first_says_how_a_call_broke_the_contract(cli, gdn_call, device, name, values, breach):
+def test_replay_first_says_how_a_call_broke_the_contract(
+    cli, gdn_call, device, name, values, breach
+):
     gdn_call[name] = torch.tensor(values, dtype=torch.int32, device=device)
     samebits.save_case("call.json", samebits.gdn, **gdn_call)
     assert f"the call breaks the contract: {breach}" in cli(2, "replay", "call.json").text
@@ -83,10 +85,22 @@ def test_every_operators_call_can_be_saved_and_passes(cli):
         (samebits.topk_decode, (logits, ints(50, 9), indices, 2, 4), {}),
         (samebits.topk_prefill, (logits, ints(0, 1, 2, 3), ints(80, 1, 9, 70), indices), {}),
         (samebits.conv1d, (x, weight, windows, *batch, floats(8, 144)), {"silu": False}),
-        (samebits.gdn, (keys, keys, values, gate, gate, state, *batch, values), {"a_log": a} | verify),
-        (samebits.mamba2, (values, gate, a, keys, keys, state, *batch, values), {"z": values, "dt_max": 0.5}),
+        (
+            samebits.gdn,
+            (keys, keys, values, gate, gate, state, *batch, values),
+            {"a_log": a} | verify,
+        ),
+        (
+            samebits.mamba2,
+            (values, gate, a, keys, keys, state, *batch, values),
+            {"z": values, "dt_max": 0.5},
+        ),
         (samebits.gated_norm, (values, values, floats(16), values), {"epsilon": 1e-3}),
-        (samebits.gdn_layer, (x, z, gate, gate, weight, floats(8), windows, state, *batch, z), {"a_log": a}),
+        (
+            samebits.gdn_layer,
+            (x, z, gate, gate, weight, floats(8), windows, state, *batch, z),
+            {"a_log": a},
+        ),
         (
             samebits.mamba2_layer,
             (x, z, gate, a, weight, floats(16), windows, state, *batch, z),

@@ -50,7 +50,9 @@ def test_top_k_is_held_to_its_own_rules(cli, no_corpus, how, strict, lenient, ki
 
 
 def test_what_a_target_cannot_do_is_listed(cli):
-    target = top_k(write="best if len(best) < 600 else (_ for _ in ()).throw(NotImplementedError('large K'))")
+    target = top_k(
+        write="best if len(best) < 600 else (_ for _ in ()).throw(NotImplementedError('large K'))"
+    )
     checked = cli(0, "check", target).report["passes"][0]
     assert {"oracle", "alone", "bf16", "strides"} <= set(checked["not_checked"]["topk_prefill"])
     assert checked["skipped"]["not implemented: large K"] > 0
@@ -65,7 +67,12 @@ def test_what_a_target_cannot_do_is_listed(cli):
         ({'"prepared"': '"raw"', "offsets: Any)": "offsets: Any, **_)"}, "is given raw gates"),
         ({"** -0.5": "** 0"}, "the scale of q is missing"),
         ({"np.sqrt((x * x).sum(-1, keepdims=True) + 1e-6)": "1"}, "no L2 norm"),
-        ({"np.repeat(x.astype(\"f4\"), v.shape[1] // k.shape[1], axis=1)": "np.tile(x.astype('f4'), (1, v.shape[1] // k.shape[1], 1))"}, "h % groups"),
+        (
+            {
+                'np.repeat(x.astype("f4"), v.shape[1] // k.shape[1], axis=1)': "np.tile(x.astype('f4'), (1, v.shape[1] // k.shape[1], 1))"
+            },
+            "h % groups",
+        ),
     ],
 )
 def test_the_first_pass_names_an_adapters_mistake(cli, example, changes, likely):
@@ -228,12 +235,27 @@ def test_a_model_sets_the_operators_and_their_sizes(cli, no_corpus, name, op, ex
     takes = takes_for(cli, "--tp=16")
     assert expected.items() <= takes[op].items()
     assert len(takes) == (2 if op == "topk_decode" else 4)
-    cli(0, "check", "--target=emulator", "--model=.", "--tp=16", "--cases=1", "--property=oracle", no_corpus)
+    cli(
+        0,
+        "check",
+        "--target=emulator",
+        "--model=.",
+        "--tp=16",
+        "--cases=1",
+        "--property=oracle",
+        no_corpus,
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "op"),
-    [("qwen3_next", "gdn"), ("qwen3_5", "gdn"), ("nemotron_h", "mamba2"), ("deepseek_v32", "topk_decode"), ("deepseek_v4", "topk_decode")],
+    [
+        ("qwen3_next", "gdn"),
+        ("qwen3_5", "gdn"),
+        ("nemotron_h", "mamba2"),
+        ("deepseek_v32", "topk_decode"),
+        ("deepseek_v4", "topk_decode"),
+    ],
 )
 def test_configs_as_transformers_saves_them(cli, name, op):
     from transformers import AutoConfig
