@@ -1,4 +1,4 @@
-"""Prints the host's microseconds for one call from Python, on a GPU. docs/python.md has the method."""
+"""Prints the host's microseconds for a call from Python. docs/python.md has the method."""
 
 import statistics
 import time

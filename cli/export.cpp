@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 
+#include "cli/reporting.h"
 #include "cli/targets.h"
 #include "properties/case/transcript.h"
 #include "properties/errors.h"
@@ -78,7 +79,6 @@ class Export {
                                               name_of(failure.property), failure.kind)},
                          {"detail", failure.detail},
                          {"target", target},
-                         {"hangs", failure.kind == kHang},
                          {"timeout", worker_.timeout},
                          {"compile_timeout", worker_.compile_timeout}}));
   }
@@ -165,6 +165,7 @@ Exit export_findings(const Options& options) {
   const std::vector<Job> jobs = load_jobs(options.files, options.ops);
   if (jobs.empty())
     throw EnvironmentError("nothing to export in {}", options.files.front().string());
+  clear_reports(options);
   std::set<fs::path> folders;
   for (const Job& job : jobs) {
     const fs::path folder = options.out / job.file.stem();
@@ -173,7 +174,15 @@ Exit export_findings(const Options& options) {
   }
   const WorkerOptions worker = open_target(options).worker.options();
   Exit worst = Exit::kPassed;
-  for (const Job& job : jobs) worst = std::max(worst, export_one(options, worker, job));
+  Json exports = Json::array();
+  for (const Job& job : jobs) {
+    const Exit outcome = export_one(options, worker, job);
+    worst = std::max(worst, outcome);
+    if (outcome == Exit::kPassed)
+      exports.push_back({{"case", job.file}, {"script", options.out / job.file.stem() / kScript}});
+  }
+  if (!options.json.empty())
+    write_file(options.json, indented({{"target", options.target}, {"exports", exports}}));
   return worst;
 }
 

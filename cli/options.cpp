@@ -120,7 +120,8 @@ std::vector<Option> all_options() {
       {"known", "FILE", "check fuzz replay report",
        "findings that fail the run only once they are fixed"},
       {"html", "FILE", "report", "write the page here (report.html in the campaign's folder)"},
-      {"junit", "FILE", "check fuzz report replay minimize export bench", "write JUnit XML"},
+      {"junit", "FILE", "export", "no effect"},
+      {"junit", "FILE", "check fuzz report replay minimize bench", "write JUnit XML"},
       {"json", "FILE", "", "write the results as JSON"},
       {"help,h", nullptr, "", "show this"},
   };
@@ -150,7 +151,7 @@ po::options_description options_of(std::string_view command) {
 /// An option that may be repeated, or hold several names with commas.
 Names names_in(const po::variables_map& given, const std::string& option, const Names& allowed) {
   Names names;
-  if (given.count(option) == 0) return names;
+  if (!given.contains(option)) return names;
   Names typed;
   boost::split(typed, boost::join(given[option].as<Names>(), ","), boost::is_any_of(","));
   for (std::string& name : typed) {
@@ -166,7 +167,7 @@ Names names_in(const po::variables_map& given, const std::string& option, const 
 template <class T>
 std::optional<T> number_in(const po::variables_map& given, const std::string& option, T low,
                            T high) {
-  if (given.count(option) == 0) return std::nullopt;
+  if (!given.contains(option)) return std::nullopt;
   const T value = given[option].as<T>();
   if (value >= low && value <= high) return value;
   throw InputError("--{} is {}; allowed: {} to {}", option, value, low, high);
@@ -174,7 +175,7 @@ std::optional<T> number_in(const po::variables_map& given, const std::string& op
 
 std::string text_in(const po::variables_map& given, const std::string& option,
                     const std::string& fallback) {
-  if (given.count(option) == 0) return fallback;
+  if (!given.contains(option)) return fallback;
   if (given[option].as<std::string>().empty()) throw InputError("--{} is empty", option);
   return given[option].as<std::string>();
 }
@@ -241,7 +242,7 @@ std::optional<Options> parse_command(const Command& command, const Names& argume
           .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
           .run();
   po::store(parsed, given);
-  if (given.count("help") > 0) {
+  if (given.contains("help")) {
     std::cout << fmt::format("Usage: samebits {} [OPTIONS] {}\n{}.\n\n", command.name,
                              command.operands, command.purpose)
               << shown << "\n"

@@ -264,15 +264,15 @@ void Engine::finish_traces(std::vector<RowTrace>& traces) const {
     for (const Saved& saved : trace.row.saves) homes.push_back(saved.home);
   }
   Pools pools;
-  std::optional<Reading> out;
+  std::vector<Reading> out;
   trial_.space().together([&] {
     pools = read_states(homes);
-    out = read_tokens("out", traces);
+    out.push_back(read_tokens("out", traces));
   });
   for (RowTrace& trace : traces) {
     trace.kernel = report_.kernel;
     trace.origin = trial_.origin_of(storage_.tensors().at("out").data);
-    trace.out = out->take(trace.row.turn.tokens);
+    trace.out = out[0].take(trace.row.turn.tokens);
     trace.saves.clear();
     for (const Saved& saved : trace.row.saves)
       trace.saves.push_back(take_states(pools, saved.home));

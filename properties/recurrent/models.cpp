@@ -49,10 +49,10 @@ Shape shard_of(const ModelConfig& config, Shape shape) {
 }  // namespace
 
 std::optional<Shape> shape_in(const ModelConfig& config, const Spec& spec) {
-  const bool is_gdn = !config.numbers("linear_num_value_heads").empty();
-  const bool is_mamba2 = !is_gdn && !(config.numbers("mamba_num_heads").empty() &&
-                                      config.numbers("mamba_n_heads").empty());
-  if (!(is_gdn && !spec.is_mamba2()) && !(is_mamba2 && !spec.is_gdn())) return std::nullopt;
+  const auto has = [&](const char* name) { return !config.numbers(name).empty(); };
+  const bool is_gdn = has("linear_num_value_heads");
+  const bool is_mamba2 = !is_gdn && (has("mamba_num_heads") || has("mamba_n_heads"));
+  if (is_gdn ? spec.is_mamba2() : !is_mamba2 || spec.is_gdn()) return std::nullopt;
   Shape shape = shard_of(config, whole_shape_in(config, is_gdn));
   const int values = shape.heads * shape.value_dim;
   if (spec.op() == Op::kConv1d) {

@@ -24,6 +24,13 @@ std::span<const uint32_t> piece_at(const Spot& spot, size_t channels) {
                                  : words;
 }
 
+/// That is another fault than a changed order of sums, and so another finding.
+const char* leak_note(Property property, std::array<uint32_t, 2> words, DType dtype) {
+  const auto is_nan = [&](uint32_t word) { return std::isnan(widened(word, dtype)); };
+  return property == Property::kAlone && std::ranges::any_of(words, is_nan) ? ": a NaN leaks in"
+                                                                            : "";
+}
+
 struct Index {
   std::map<Key, Spot> tokens;
   std::multimap<Key, Spot> states;
@@ -155,14 +162,9 @@ bool Subject::expect_same(const Trace& expected, const Trace& actual, const std:
                     dtype_of(spot.part));
     };
     spot.element += *found;
-    const auto is_nan = [&](uint32_t word) {
-      return std::isnan(widened(word, dtype_of(spot.part)));
-    };
-    const bool is_leak = trial_.property() == Property::kAlone &&
-                         (is_nan(wanted[*found]) || is_nan(words[spot.element]));
-
     fail_at(actual, spot,
-            {.kind = is_leak ? kind + ": a NaN leaks in" : kind,
+            {.kind = kind + leak_note(trial_.property(), {wanted[*found], words[spot.element]},
+                                      dtype_of(spot.part)),
              .detail = how,
              .expected = shown(wanted[*found], spot.part),
              .picture = picture_at(spot, differs),

@@ -127,8 +127,7 @@ std::vector<float> Scores::of(const Row& row) const {
       scores[position] = Format::widen(bits[place.first + position]);
   });
   if (nan_ == NanRule::kLowest)
-    std::replace_if(
-        scores.begin(), scores.end(), [](float score) { return std::isnan(score); }, -INFINITY);
+    std::ranges::replace_if(scores, [](float score) { return std::isnan(score); }, -INFINITY);
   return scores;
 }
 

@@ -149,8 +149,9 @@ class Operator {
     Packed packed(op_, parameters_, bound(args, keywords));
     const SamebitsTarget& kernels = home_.kernels(packed.is_on_gpu());
     SamebitsReport report{};
-    int code = has_needed_workspace_ ? SAMEBITS_REFUSED : kernels.run(packed.call(), &report);
-    if (code != SAMEBITS_REFUSED) return raise_unless_ok(code, report);
+    const int code = has_needed_workspace_ ? SAMEBITS_REFUSED : kernels.run(packed.call(), &report);
+    if (code == SAMEBITS_OK) return;
+    if (code != SAMEBITS_REFUSED) raise_unless_ok(code, report);
     // Most operators need no workspace, and so are not asked until they refuse to run without.
     nb::object workspace;
     if (packed.call()->workspace == nullptr && op_ != "commit" &&
@@ -189,7 +190,8 @@ class Operator {
     if (args.size() > positional_)
       refuse(fmt::format("takes up to {} positional arguments", positional_));
     Values values;
-    std::copy(args.begin(), args.end(), values.begin());
+    for (size_t index = 0; index < args.size(); ++index)
+      values[index] = PyTuple_GetItem(args.ptr(), static_cast<Py_ssize_t>(index));
     for (const auto [key, value] : keywords) {
       const size_t index = index_of(key);
       if (std::exchange(values[index], value))
@@ -212,7 +214,7 @@ class Operator {
 }  // namespace
 }  // namespace samebits::python
 
-NB_MODULE(_core, module) {
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace samebits::python;
   // torch keeps its operators past the end of the interpreter.
   nb::set_leak_warnings(false);

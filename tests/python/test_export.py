@@ -15,8 +15,8 @@ RETURN = "    return out, state"
 
 def exported(cli, target, *options):
     finding = cli(1, "check", "--target", target, "--fail-fast", "--jobs=1", *options).findings[0]
-    cli(0, "export", "--target", target, finding["case"], "--timeout=2")
-    (folder,) = Path("exports").iterdir()
+    (made,) = cli(0, "export", "--target", target, finding["case"]).report["exports"]
+    folder = Path(made["script"]).parent
     return finding, Path(shutil.move(folder, "elsewhere"))
 
 

@@ -61,7 +61,16 @@ def test_bad_arguments_are_named():
 
 def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, cli, no_corpus):
     properties = ["oracle", "frame"] + ["graph"] * (device == "cuda")
-    features = ["strided", "reset", "padding", "write_slots", "snapshots", "commit", "conv_window", "options"]
+    features = [
+        "strided",
+        "reset",
+        "padding",
+        "write_slots",
+        "snapshots",
+        "commit",
+        "conv_window",
+        "options",
+    ]
     recurrent = {"dtypes": ["bf16", "f16"], "state_dtypes": ["f32", "bf16"], "features": features}
     contract = {
         "device": device,

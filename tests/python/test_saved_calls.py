@@ -11,8 +11,8 @@ SPY = """
 import numpy as np, samebits
 CONTRACT = {"gates": "prepared", "features": ["strided"], "properties": ["oracle"]}
 def gdn(q, k, v, a, b, state, offsets, read_slots, out):
-    np.savez("seen", v=v.astype("f4"), strides=[v.strides[0], state.strides[0]], state=state[read_slots],
-             alignment=[v.ctypes.data % 256], offsets=offsets)
+    np.savez("seen", v=v.astype("f4"), strides=[v.strides[0], state.strides[0]],
+             state=state[read_slots], alignment=[v.ctypes.data % 256], offsets=offsets)
     samebits.gdn(q, k, v, a, b, state, offsets, read_slots, out)
     out[(v == 77).any((1, 2))] = 0
 """

@@ -67,12 +67,7 @@ def test_what_a_target_cannot_do_is_listed(cli):
         ({'"prepared"': '"raw"', "offsets: Any)": "offsets: Any, **_)"}, "is given raw gates"),
         ({"** -0.5": "** 0"}, "the scale of q is missing"),
         ({"np.sqrt((x * x).sum(-1, keepdims=True) + 1e-6)": "1"}, "no L2 norm"),
-        (
-            {
-                'np.repeat(x.astype("f4"), v.shape[1] // k.shape[1], axis=1)': "np.tile(x.astype('f4'), (1, v.shape[1] // k.shape[1], 1))"
-            },
-            "h % groups",
-        ),
+        ({"np.repeat(": "np.tile(", "v.shape[1] // k.shape[1], axis=1": "(1, 2, 1)"}, "h % groups"),
     ],
 )
 def test_the_first_pass_names_an_adapters_mistake(cli, example, changes, likely):
@@ -189,6 +184,14 @@ def test_against_compares_two_targets_bit_for_bit(cli, example, no_corpus):
     cli(0, "check", top_k({"order": "any"}), "--against=emulator", "--cases=5", no_corpus)
 
 
+def test_a_leak_of_nan_is_a_finding_of_its_own(cli, example, no_corpus):
+    target = example("numpy_gdn", {"    return out, state": "    return out + 0 * out[0], state"})
+    (finding,) = cli(
+        1, "check", "--target", target, "--property=alone", "--fail-fast", "--jobs=1", no_corpus
+    ).findings
+    assert finding["kind"].endswith("a NaN leaks in")
+
+
 def test_a_campaign_finds_a_python_targets_fault(cli):
     target = top_k(write="best if len(keys) < 5000 else 0 * best")
     (finding,) = cli(1, "fuzz", target, "--fail-fast", "--time=60", "--seed=1").findings
@@ -253,6 +256,7 @@ def test_a_model_sets_the_operators_and_their_sizes(cli, no_corpus, name, op, ex
         ("qwen3_next", "gdn"),
         ("qwen3_5", "gdn"),
         ("nemotron_h", "mamba2"),
+        ("granitemoehybrid", "mamba2"),
         ("deepseek_v32", "topk_decode"),
         ("deepseek_v4", "topk_decode"),
     ],
