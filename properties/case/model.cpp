@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <cmath>
 
 #include "properties/case/case.h"
 #include "properties/errors.h"
@@ -34,10 +35,12 @@ ModelConfig::ModelConfig(const std::filesystem::path& file, int ranks)
     : file_(std::filesystem::is_directory(file) ? file / "config.json" : file), ranks_(ranks) {
   const Json config = parse_config(file_);
   for (const auto& [name, field] : config.items()) {
+    std::set<int>& numbers = numbers_[name];
     // A lone number iterates as itself.
     for (const Json& value : field) {
-      if (value.is_number_integer())
-        numbers_[name].insert(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
+      const double number = value.is_number() ? value.get<double>() : NAN;
+      if (number == std::floor(number))
+        numbers.insert(static_cast<int>(std::clamp<double>(number, INT32_MIN, INT32_MAX)));
     }
   }
 }
@@ -50,11 +53,12 @@ int ModelConfig::size(std::initializer_list<const char*> names, int most) const 
   for (const char* name : names) {
     if (!numbers_.contains(name)) continue;
     const std::set<int>& found = numbers_.at(name);
+    if (found.empty()) throw InputError("{}: {} is not a whole number", file_.string(), name);
     if (found.size() == 1 && *found.begin() >= 1 && *found.begin() <= most) return *found.begin();
     throw InputError("{}: {} is {}; allowed: 1 to {}", file_.string(), name, fmt::join(found, ", "),
                      most);
   }
-  throw InputError("{}: {} is missing, or is not a whole number", file_.string(), *names.begin());
+  throw InputError("{}: {} is missing", file_.string(), *names.begin());
 }
 
 Contract focused(Contract contract, const std::optional<ModelConfig>& model) {

@@ -19,6 +19,7 @@ class ModelConfig {
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] int ranks() const { return ranks_; }
+  [[nodiscard]] bool has(const std::string& name) const { return numbers_.contains(name); }
   /// The whole numbers in a field, be it one, a list or a map.
   [[nodiscard]] std::set<int> numbers(const std::string& name) const;
   /// The first of `names` that the file has. It is an InputError if that is not from 1 to `most`,

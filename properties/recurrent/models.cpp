@@ -49,9 +49,8 @@ Shape shard_of(const ModelConfig& config, Shape shape) {
 }  // namespace
 
 std::optional<Shape> shape_in(const ModelConfig& config, const Spec& spec) {
-  const auto has = [&](const char* name) { return !config.numbers(name).empty(); };
-  const bool is_gdn = has("linear_num_value_heads");
-  const bool is_mamba2 = !is_gdn && (has("mamba_num_heads") || has("mamba_n_heads"));
+  const bool is_gdn = config.has("linear_num_value_heads");
+  const bool is_mamba2 = !is_gdn && (config.has("mamba_num_heads") || config.has("mamba_n_heads"));
   if (is_gdn ? spec.is_mamba2() : !is_mamba2 || spec.is_gdn()) return std::nullopt;
   Shape shape = shard_of(config, whole_shape_in(config, is_gdn));
   const int values = shape.heads * shape.value_dim;

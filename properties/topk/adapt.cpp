@@ -35,7 +35,7 @@ std::vector<Spec> first_specs(const Contract& contract, const std::string& op) {
 std::string focus(const Contract& contract, const std::string& op, const ModelConfig* model) {
   Takes takes = takes_of(contract, op);
   if (model != nullptr) {
-    if (model->numbers("index_topk").empty()) return "";
+    if (!model->has("index_topk")) return "";
     // Every rank selects from whole rows, so the split changes nothing.
     takes.usual_ks = {model->size({"index_topk"}, kTopkMaxK)};
     takes.usual_ratio = compress_ratio_of(*model);

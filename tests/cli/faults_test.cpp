@@ -64,7 +64,8 @@ INSTANTIATE_TEST_SUITE_P(Every, PlantedFault, testing::ValuesIn(kPlanted),
                          [](const auto& info) { return info.param.fault; });
 
 TEST(PlantedFaults, CoverEveryProperty) {
-  for (const std::string_view property : names_of(harness::Property{})) {
+  for (const harness::Property promised : harness::promisable_properties()) {
+    const std::string_view property = harness::name_of(promised);
     EXPECT_NE(std::ranges::find(kPlanted, property, &Planted::property), kPlanted.end())
         << property;
   }

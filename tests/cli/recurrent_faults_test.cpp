@@ -57,7 +57,8 @@ INSTANTIATE_TEST_SUITE_P(Every, PlantedRecurrentFault, testing::ValuesIn(kPlante
                          [](const auto& info) { return info.param.fault; });
 
 TEST(PlantedRecurrentFaults, CoverEveryProperty) {
-  for (const std::string_view property : names_of(harness::Property{})) {
+  for (const harness::Property promised : harness::promisable_properties()) {
+    const std::string_view property = harness::name_of(promised);
     EXPECT_NE(std::ranges::find(kPlanted, property, &Planted::property), kPlanted.end())
         << property;
   }

@@ -274,3 +274,17 @@ def test_a_model_that_cannot_be_used_gets_its_cause(cli):
     Path("config.json").write_text(json.dumps(CONFIGS["Qwen3.5"]))
     assert "--tp is 3" in cli(2, "check", "--target=emulator", "--model=.", "--tp=3").text
     assert "none of the target's operators" in cli(2, "check", top_k(), "--model=.").text
+    text = Path("config.json").read_text()
+    Path("config.json").write_text(text.replace("32", '"32"'))
+    assert "linear_num_value_heads is not a whole number" in cli(2, "info", "--model=.").text
+    Path("config.json").write_text(text.replace("32", "32.0"))
+    assert takes_for(cli)["gdn"]["usual_shapes"][0]["heads"] == 32
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_bench_and_fuzz_take_a_python_target_on_a_gpu(cli, device):
+    contract = {"device": device, "compiles": False, "properties": ["accuracy", "graph"]}
+    Path("target.py").write_text(f"from samebits import gdn\nCONTRACT = {contract}")
+    timings = cli(0, "bench", "--target=target.py", "--time=3").report["timings"]
+    assert timings[0]["us"] > 0
+    assert cli(0, "fuzz", "--target=target.py", "--time=20").report["cases"] > 0
