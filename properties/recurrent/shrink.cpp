@@ -145,6 +145,13 @@ class Shrinker : Candidates<Spec> {
   void shrink_row(size_t step, size_t index) {
     const auto row = [=](Spec& spec) -> Row& { return spec.steps[step].rows[index]; };
     offer([&](Spec& spec) { row(spec) = {row(spec).request}; });
+    // A fault may need many tokens, and not many rows.
+    offer([&](Spec& spec) {
+      const int copies = spec.copies_of(row(spec));
+      if (copies == 1) return;
+      row(spec) = {row(spec).request, RowKind::kPrefill, row(spec).tokens * copies};
+      spec.requests[row(spec).request].copies = 1;
+    });
     shrink_number([&](Spec& spec) -> int& { return row(spec).tokens; }, 1);
     reset(row, &Row::snapshots, &Row::move, &Row::accept, &Row::kind);
     for (size_t entry = 0;
