@@ -1,5 +1,6 @@
-add_library(samebits_emulator STATIC cluster.cpp device.cpp edges.cpp fiber.cpp launch.cpp)
-target_link_libraries(samebits_emulator PUBLIC samebits_headers PRIVATE Boost::context)
+add_library(samebits_emulator STATIC bulk.cpp cluster.cpp device.cpp edges.cpp fiber.cpp launch.cpp matrix.cpp)
+target_link_libraries(samebits_emulator PUBLIC samebits_headers PRIVATE Boost::context samebits_tensor_core)
+set_source_files_properties(matrix.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
 
 compile_for_host(${SAMEBITS_KERNEL_SOURCES})
 add_library(samebits_kernels_emulated STATIC ${SAMEBITS_KERNEL_SOURCES})

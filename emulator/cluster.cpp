@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kStackBytes = 128 << 10;
 constexpr size_t kMaxSharedBytes = 256 << 10;
+constexpr size_t kMaxThreads = 16 << 10;
 
 /// Regions outlive launches, because mapping thousands of them costs more than most kernels do.
 template <size_t kBytes>
@@ -71,6 +72,7 @@ void Cluster::run_thread() {
   if (cluster.grid_.starts_early && !self.has_awaited) {
     cluster.fail("the kernel starts early, and a thread never awaited earlier work");
   }
+  if (self.products_done < self.products_started) cluster.fail("a thread never awaited a product");
   self.wait = Wait::kExited;
   --self.warp->block->live_threads;
   // The cluster barrier does not wait for threads that have exited.
@@ -80,6 +82,12 @@ void Cluster::run_thread() {
   self.fiber.leave_for(cluster.next_fiber());
 }
 
+std::span<TileProduct> Cluster::products() const {
+  // Outside the threads, which every launch has to clear.
+  static std::array<std::array<TileProduct, 8>, kMaxThreads> rings;
+  return rings[&thread() - threads_.data()];
+}
+
 void Cluster::fail(const char* what) {
   fault_ = what;
   thread().fiber.leave_for(scheduler_);
@@ -87,17 +95,37 @@ void Cluster::fail(const char* what) {
 
 const char* Cluster::run() {
   running = this;
-  while (!ready_.empty() && fault_ == nullptr) {
-    std::swap(ready_[random_() % ready_.size()], ready_.back());
-    Warp& warp = *ready_.back();
-    ready_.pop_back();
-    advance(warp);
+  while (fault_ == nullptr && live_threads_ > 0 && !(ready_.empty() && copies_.empty())) {
+    if (!copies_.empty() && (ready_.empty() || random_() % 16 == 0)) {
+      land_a_copy();
+    } else {
+      std::swap(ready_[random_() % ready_.size()], ready_.back());
+      Warp& warp = *ready_.back();
+      ready_.pop_back();
+      advance(warp);
+    }
+    wake_signalled();
   }
   running = nullptr;
   if (fault_ == nullptr && live_threads_ > 0) {
     return "deadlock: every thread waits at a barrier that others will not reach";
   }
-  return fault_;
+  return fault_ == nullptr && !copies_.empty() ? "the cluster exited with a copy in flight"
+                                               : fault_;
+}
+
+void Cluster::land_a_copy() {
+  std::swap(copies_[random_() % copies_.size()], copies_.back());
+  copies_.back()();
+  copies_.pop_back();
+}
+
+void Cluster::wake_signalled() {
+  std::erase_if(at_signals_, [&](Warp* warp) {
+    if (!has_ended(*warp->signal, warp->signal_round)) return false;
+    wake({warp, 1}, Wait::kSignal);
+    return true;
+  });
 }
 
 /// Runs a warp up to a barrier. At a collective it only sometimes gives way, because a warp that
@@ -110,7 +138,8 @@ void Cluster::advance(Warp& warp) {
       break;
     }
   }
-  open_barriers(*warp.block);
+  if (warp.wait == Wait::kSignal) at_signals_.push_back(&warp);
+  open_barriers(warp);
 }
 
 /// Each lane hands on to the next. Going through the scheduler would double the switches, and
@@ -153,17 +182,26 @@ void Cluster::complete_collective(Warp& warp) {
     case Wait::kSum: warp.results[0] = std::reduce(warp.offered.begin(), warp.offered.end()); break;
     case Wait::kMin: warp.results[0] = std::ranges::min(warp.offered); break;
     case Wait::kMax: warp.results[0] = std::ranges::max(warp.offered); break;
+    case Wait::kWork: warp.work(warp.operands); break;
     default: ++warp.round;
   }
   warp.wait = Wait::kNothing;
 }
 
-void Cluster::open_barriers(Block& block) {
+void Cluster::open_barriers(Warp& warp) {
+  Block& block = *warp.block;
+  const size_t count = warps_.size() / blocks_.size();
+  const auto own_warps = std::span(warps_).subspan(block.rank * count, count);
   if (block.arrived > 0 && block.arrived == block.live_threads) {
     block.arrived = 0;
     ++block.round;
-    const size_t count = warps_.size() / blocks_.size();
-    wake(std::span(warps_).subspan(block.rank * count, count), Wait::kBlockBarrier);
+    wake(own_warps, Wait::kBlockBarrier);
+  }
+  const size_t number = warp.lanes->index / simt::kGroupThreads;
+  if (Group& group = block.groups[number]; group.arrived == simt::kGroupThreads) {
+    group.arrived = 0;
+    ++group.round;
+    wake(own_warps.subspan(number * simt::kGroupWarps, simt::kGroupWarps), Wait::kGroupBarrier);
   }
   if (arrived_ > 0 && arrived_ == live_threads_) {
     arrived_ = 0;

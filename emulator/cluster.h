@@ -4,13 +4,15 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <random>
 #include <span>
 #include <vector>
 
 #include "emulator/fiber.h"
-#include "kernels/simt/device.h"
+#include "kernels/simt/bulk.h"
 #include "kernels/simt/launch.h"
+#include "kernels/simt/matrix.h"
 
 namespace samebits::emulator {
 
@@ -25,6 +27,12 @@ struct BarrierTokens {
 
 struct Thread;
 
+struct Group {
+  int arrived = 0;
+  int round = 0;
+  BarrierTokens barrier;
+};
+
 struct Block {
   int rank = 0;
   std::span<std::byte> shared;
@@ -32,6 +40,7 @@ struct Block {
   int arrived = 0;
   int round = 0;
   BarrierTokens barrier;
+  std::array<Group, simt::kMaxWarps / simt::kGroupWarps> groups;
 };
 
 struct Warp {
@@ -44,6 +53,10 @@ struct Warp {
   std::array<uint32_t, kLanes> results{};
   std::array<std::array<Exchanged, kLanes>, 2> exchanged{};
   int exchanges = 0;
+  WarpWork work = nullptr;
+  LaneOperands operands{};
+  const simt::Signal* signal = nullptr;
+  int signal_round = 0;
 };
 
 struct Thread {
@@ -56,7 +69,12 @@ struct Thread {
   bool owes_cluster_wait = false;
   bool has_awaited = false;
   void* barrier_token = nullptr;
+  int products_started = 0;
+  int products_done = 0;
 };
+
+/// By its parity alone, as on a GPU.
+bool has_ended(const simt::Signal& signal, int round);
 
 class Cluster {
  public:
@@ -76,6 +94,9 @@ class Cluster {
   [[nodiscard]] int round() const { return round_; }
   BarrierTokens& barrier() { return barrier_; }
   void count_arrival() { ++arrived_; }
+  /// The running thread's ring of products in flight.
+  [[nodiscard]] std::span<TileProduct> products() const;
+  void defer(std::function<void()> copy) { copies_.push_back(std::move(copy)); }
   Fiber& next_fiber();
   [[noreturn]] void fail(const char* what);
 
@@ -84,7 +105,9 @@ class Cluster {
   void advance(Warp& warp);
   void run_lanes(Warp& warp);
   static void complete_collective(Warp& warp);
-  void open_barriers(Block& block);
+  void open_barriers(Warp& warp);
+  void land_a_copy();
+  void wake_signalled();
   void wake(std::span<Warp> warps, Wait wait);
 
   static inline Cluster* running = nullptr;
@@ -100,6 +123,8 @@ class Cluster {
   std::vector<Warp> warps_;
   std::vector<Thread> threads_;
   std::vector<Warp*> ready_;
+  std::vector<Warp*> at_signals_;
+  std::vector<std::function<void()>> copies_;
   const char* fault_ = nullptr;
   Fiber scheduler_;
   /// How far the running warp's lanes have got.

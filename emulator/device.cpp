@@ -15,13 +15,13 @@ emulator::Warp& own_warp() { return *Cluster::thread().warp; }
 emulator::Block& own_block() { return *own_warp().block; }
 int own_lane() { return Cluster::thread().index & (emulator::kLanes - 1); }
 
-emulator::Turn wait_for(Wait wait) {
-  emulator::Thread& thread = Cluster::thread();
+}  // namespace
+
+emulator::Turn emulator::wait_for(Wait wait) {
+  Thread& thread = Cluster::thread();
   thread.wait = wait;
   return {&thread.fiber, &Cluster::current().next_fiber()};
 }
-
-}  // namespace
 
 void emulator::fault(const char* what) { Cluster::current().fail(what); }
 
@@ -30,9 +30,9 @@ const void* emulator::peer_address(const void* own, int rank) {
   if (rank < 0 || rank >= cluster.grid().cluster_blocks) fault("no such block in the cluster");
   const Block& peer = cluster.block(rank);
   if (&peer != &own_block() && cluster.round() == 0) {
-    fault("read of a block's shared memory before a cluster barrier shows that it has started");
+    fault("use of a block's shared memory before a cluster barrier shows that it has started");
   }
-  if (peer.live_threads == 0) fault("read of the shared memory of a block that has exited");
+  if (peer.live_threads == 0) fault("use of the shared memory of a block that has exited");
   return peer.shared.data() + (static_cast<const std::byte*>(own) - own_block().shared.data());
 }
 
@@ -50,6 +50,10 @@ emulator::Turn emulator::enter_barrier(Wait barrier) {
   if (barrier == Wait::kBlockBarrier) {
     ++own_block().arrived;
     token = own_block().barrier.of(own_block().round);
+  } else if (barrier == Wait::kGroupBarrier) {
+    Group& group = own_block().groups[Cluster::thread().index / simt::kGroupThreads];
+    ++group.arrived;
+    token = group.barrier.of(group.round);
   } else {
     token = own_warp().barrier.of(own_warp().round);
   }
@@ -63,6 +67,12 @@ emulator::Turn emulator::offer(Exchanged values) {
   // The two sides take turns, since a lane may offer again before its partner has read.
   own_warp().exchanged[own_warp().exchanges % 2][own_lane()] = values;
   return wait_for(Wait::kExchange);
+}
+
+emulator::Turn emulator::offer(WarpWork work, void* operands) {
+  own_warp().work = work;
+  own_warp().operands[own_lane()] = operands;
+  return wait_for(Wait::kWork);
 }
 
 emulator::Exchanged emulator::exchanged_with(int mask) {

@@ -21,6 +21,7 @@
 
 #define SB_SHARING_KERNEL(max_threads, blocks)
 #define SB_IN_PLACE
+#define SB_HAS_GROUP_PRODUCTS true
 #define SB_UNROLL
 #define SB_UNROLL_BY(count)
 
@@ -35,7 +36,9 @@ enum class Wait : uint8_t {
   kNothing,
   kExited,
   kBlockBarrier,
+  kGroupBarrier,
   kClusterBarrier,
+  kSignal,
   // Warp collectives, from here on.
   kWarpBarrier,
   kShuffle,
@@ -44,6 +47,7 @@ enum class Wait : uint8_t {
   kSum,
   kMin,
   kMax,
+  kWork,
 };
 
 /// A primitive that waits comes in two halves, so that the switch between them is inline in the
@@ -55,6 +59,7 @@ struct Turn {
   SB_INLINE void pass() const { own->switch_to(*next); }
 };
 
+Turn wait_for(Wait wait);
 Turn offer(Wait collective, uint32_t value);
 uint32_t result_at(int lane);
 SB_INLINE uint32_t collective(Wait kind, uint32_t value, int lane = 0) {
@@ -74,6 +79,11 @@ using Exchanged = std::array<float, kMaxExchanged>;
 /// A shuffle of several values for the price of one switch between fibers.
 Turn offer(Exchanged values);
 Exchanged exchanged_with(int mask);
+
+using LaneOperands = std::array<void*, 32>;
+using WarpWork = void (*)(const LaneOperands&);
+/// The work runs once, when every lane has offered its operands.
+Turn offer(WarpWork work, void* operands);
 
 inline void require_aligned(const void* address, size_t bytes) {
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) fault("misaligned address");
@@ -95,6 +105,7 @@ struct Words;
 [[gnu::const]] std::byte* shared_memory();
 
 SB_INLINE void sync_block() { emulator::pass_barrier(emulator::Wait::kBlockBarrier); }
+SB_INLINE void sync_group() { emulator::pass_barrier(emulator::Wait::kGroupBarrier); }
 SB_INLINE void sync_warp() { emulator::pass_barrier(emulator::Wait::kWarpBarrier); }
 void cluster_arrive();
 void cluster_wait();
@@ -159,6 +170,7 @@ void write_words(void* address, Words<kCount> words) {
 
 inline int32_t read_now(const int32_t* address) { return *address; }
 int32_t peek(const int32_t* address);
+inline void admit_later_work() {}
 void await_earlier_work();
 
 /// Touches the byte, so that a wild address shows. It takes no value, and so cannot race.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <numeric>
@@ -22,9 +23,9 @@ constexpr int kKiB = 1024;
 
 // The "-mini" profiles have few SMs, so that a few rows reach the plans of large batches.
 constexpr auto kProfiles = std::to_array<Profile>({
-    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB, 16}},
-    {"h100-mini", {0, 90, 2, 227 * kKiB, 228 * kKiB, 2}},
-    {"h100-mig", {0, 90, 16, 227 * kKiB, 228 * kKiB, 8}},
+    {"h100", {0, 90, 132, 227 * kKiB, 228 * kKiB, 16, true}},
+    {"h100-mini", {0, 90, 2, 227 * kKiB, 228 * kKiB, 2, true}},
+    {"h100-mig", {0, 90, 16, 227 * kKiB, 228 * kKiB, 8, true}},
     {"a100", {0, 80, 108, 163 * kKiB, 164 * kKiB}},
     {"l40s-mini", {0, 89, 2, 99 * kKiB, 100 * kKiB}},
     {"rtx5090", {0, 120, 170, 99 * kKiB, 100 * kKiB, 8}},
@@ -114,6 +115,25 @@ Status device_of(const void* data, Device& device) {
 
 bool simt::can_reach(const Device& /*device*/, const void* data) { return data != nullptr; }
 
+int simt::clusters_at_once(const Device& device, int cluster_blocks) {
+  return std::max(device.sm_count / cluster_blocks, 1);
+}
+
+Status simt::map_tiles(const Input<3>& array, TileMap& map) {
+  const auto is_bad = [&](size_t axis) {
+    const int64_t stride = array.strides[axis];
+    return array.shape[axis] > 1 && (stride < 8 || stride % 8 != 0 || stride > kMaxTiledStride);
+  };
+  if (reinterpret_cast<uintptr_t>(array.data) % 16 != 0 || array.strides[2] != 1 || is_bad(0) ||
+      is_bad(1) || array.shape[2] % 8 != 0 || std::ranges::min(array.shape) < 1) {
+    return Status::error(Status::Code::kDeviceError, "bulk copies cannot take this layout");
+  }
+  const emulator::TiledArray tiled = {static_cast<uint16_t*>(const_cast<void*>(array.data)),
+                                      array.shape, array.strides};
+  std::memcpy(&map, &tiled, sizeof(tiled));
+  return {};
+}
+
 Status simt::launch(const Device& device, const Grid& grid, Stream /*stream*/,
                     const KernelCall& call) {
   if (const char* objection = emulator::objection(device, grid)) {
@@ -121,11 +141,11 @@ Status simt::launch(const Device& device, const Grid& grid, Stream /*stream*/,
   }
   if (!emulator::machine().capturing) return emulator::run(grid, call);
 
-  const auto* args = static_cast<const std::byte*>(call.args);
-  emulator::machine().captured.emplace_back(
-      [grid, call, copy = std::vector(args, args + call.args_bytes)] {
-        return emulator::run(grid, {call.kernel, copy.data(), copy.size(), call.invoke});
-      });
+  std::vector<TileMap> copy(call.args_bytes / sizeof(TileMap) + 1);  // None is more aligned.
+  std::memcpy(copy.data(), call.args, call.args_bytes);
+  emulator::machine().captured.emplace_back([grid, call, copy] {
+    return emulator::run(grid, {call.kernel, copy.data(), call.args_bytes, call.invoke});
+  });
   return {};
 }
 

@@ -2,6 +2,7 @@ include(GNUInstallDirs)
 
 # The same files make the shipped library, the probed one and the emulator's.
 set(sources argument_check.cpp status.cpp
+  chunked/gdn.cu chunked/mamba2.cu chunked/plan.cpp
   recurrent/call_check.cpp recurrent/commit.cu recurrent/conv.cu recurrent/gdn.cu recurrent/layers.cpp
   recurrent/limits.cpp recurrent/mamba2.cu recurrent/norm.cu recurrent/plan.cpp recurrent/stages.cpp
   topk/kernel.cu topk/launcher.cpp topk/plan.cpp)

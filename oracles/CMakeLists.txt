@@ -1,3 +1,3 @@
-add_library(samebits_oracles STATIC recurrent_exact.cpp recurrent_reference.cpp topk.cpp)
-target_link_libraries(samebits_oracles PUBLIC samebits_headers PRIVATE samebits_host_math)
+add_library(samebits_oracles STATIC chunked_exact.cpp recurrent_exact.cpp recurrent_reference.cpp topk.cpp)
+target_link_libraries(samebits_oracles PUBLIC samebits_headers PRIVATE samebits_host_math samebits_tensor_core)
 target_compile_options(samebits_oracles PRIVATE -O3 -fno-semantic-interposition)

@@ -29,6 +29,7 @@ struct Layer {
   std::vector<float> conv_bias = {};
 
   Rule rule = Rule::kNone;
+  bool is_chunked = false;  ///< Prefill rows are. The equations are the same.
   bool l2_norm = true;
   bool double_beta = false;
   bool takes_decays = false;  ///< A prepared gate is the decay, and not its log. For the reference.

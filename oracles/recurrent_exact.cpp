@@ -5,20 +5,10 @@
 #include <cmath>
 #include <span>
 
-#include "numerics/formats.h"
-#include "numerics/functions.h"
-#include "oracles/layer.h"
+#include "oracles/exact.h"
 
 namespace samebits::oracle {
 namespace {
-
-using Floats = std::vector<float>;
-
-float rounded(float value, DType dtype) {
-  if (dtype == DType::kBF16) return numerics::BF16::widen(numerics::BF16::narrow(value));
-  if (dtype == DType::kF16) return numerics::F16::widen(numerics::F16::narrow(value));
-  return value;
-}
 
 /// Neighbours, then neighbouring pairs, and so on. The count is a power of two.
 float pairwise_sum(std::span<float> terms) {
@@ -39,8 +29,6 @@ float dot(std::span<const float> a, std::span<const float> b) {
   }
   return pairwise_sum(sums);
 }
-
-float or_zero(const Floats& values, size_t index) { return values.empty() ? 0 : values[index]; }
 
 struct Stages {
   const Layer& layer;
@@ -93,29 +81,11 @@ struct Stages {
     return vector;
   }
 
-  /// The decay, and GDN's beta or Mamba2's step.
-  [[nodiscard]] std::pair<float, float> gates_of(size_t token, size_t head) const {
-    const float a = row.a[token * layer.heads + head];
-    const float biased = a + or_zero(layer.dt_bias, head);
-    if (layer.rule == Rule::kMamba2) {
-      const float raw = layer.softplus ? numerics::softplus(biased) : biased;
-      const float step = numerics::at_most(numerics::at_least(raw, layer.dt_min), layer.dt_max);
-      return {numerics::exp(step * layer.rate[head]), step};
-    }
-    const float b = row.b[token * layer.heads + head];
-    const float most = layer.double_beta ? 2 : 1;
-    if (layer.rate.empty()) return {numerics::exp(a), most * b};
-    return {numerics::exp(-numerics::exp(layer.rate[head]) * numerics::softplus(biased)),
-            most * numerics::sigmoid(b)};
-  }
-
   void step(size_t token, size_t head, const ScanInputs<float>& inputs, Floats& state,
             Floats& out) const {
-    const float scale =
-        layer.scale != 0 ? layer.scale : 1 / std::sqrt(static_cast<float>(layer.key_dim));
     const Floats key = vector_of(inputs.key, token, head, 1);
-    const Floats query = vector_of(inputs.query, token, head, scale);
-    const auto [decay, gain] = gates_of(token, head);
+    const Floats query = vector_of(inputs.query, token, head, query_scale(layer));
+    const auto [decay, gain] = gates_of(layer, row, token, head);
     for (size_t line = 0; line < layer.value_dim; ++line) {
       const size_t at = (token * layer.heads + head) * layer.value_dim + line;
       const std::span s(&state[line * layer.key_dim], layer.key_dim);
@@ -133,6 +103,10 @@ struct Stages {
   }
 
   void scan_head(size_t head, const ScanInputs<float>& inputs, Outcome<float>& outcome) const {
+    if (layer.is_chunked && row.is_prefill) {
+      scan_chunks(layer, row, head, inputs, outcome);
+      return;
+    }
     Floats state = initial_state<float>(layer, row, head);
     const auto stored = [&](float value) { return rounded(value, layer.state_dtype); };
     for (size_t seen = 0;; ++seen) {

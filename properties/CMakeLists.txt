@@ -57,8 +57,10 @@ endfunction()
 
 add_builtin_target(emulator emulator samebits_kernels_emulated)
 if(SAMEBITS_CUDA)
-  add_builtin_target(cuda cuda samebits_kernels)
-  add_builtin_target(cuda-probed cuda samebits_kernels_probed)
+  add_library(samebits_tensor_probe STATIC builtin/tensor_probe.cu)
+  target_link_libraries(samebits_tensor_probe PUBLIC samebits_headers samebits_tensor_core)
+  add_builtin_target(cuda cuda "samebits_tensor_probe;samebits_kernels")
+  add_builtin_target(cuda-probed cuda "samebits_tensor_probe;samebits_kernels_probed")
 endif()
 
 install(DIRECTORY include/ TYPE INCLUDE COMPONENT harness)

@@ -156,6 +156,11 @@ SB_DEVICE Row row_of(const BatchArgs& batch, int index) {
   return row_from(batch, index, read_row(batch, index));
 }
 
+/// Whether the row falls to the chunked scan, and not to the recurrence.
+SB_DEVICE bool is_chunked(const BatchArgs& batch, const Row& row) {
+  return batch.chunks_prefill && row.is_live && row.is_prefill && row.length > 0;
+}
+
 /// The last row that starts at or before `token`, if offsets ascend. The whole warp takes part.
 SB_DEVICE int row_at(const BatchArgs& batch, int token) {
   int first = 0;

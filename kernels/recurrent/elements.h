@@ -172,6 +172,18 @@ SB_DEVICE void scatter(void* data, int64_t first, int64_t stride, int count,
   }
 }
 
+/// A warp starts some rows of a slot on their way to L2. They are counted across its heads.
+SB_DEVICE void prefetch_rows(const Output<4>& pool, int slot, int first_row, int rows) {
+  constexpr int kLineBytes = 128;
+  const auto key_dim = static_cast<int>(pool.shape[3]);
+  const int64_t first = slot * pool.strides[0] + first_row * key_dim;
+  SB_UNROLL_BY(1)
+  for (int byte = simt::lane() * kLineBytes; byte < rows * key_dim * size_of(pool.dtype);
+       byte += simt::kWarpSize * kLineBytes) {
+    simt::prefetch(static_cast<std::byte*>(pool.data) + first * size_of(pool.dtype) + byte);
+  }
+}
+
 /// Adds neighbours, then neighbouring pairs, and so on, over `lanes` lanes that are `spacing`
 /// apart. This order is part of the result.
 template <size_t kCount>

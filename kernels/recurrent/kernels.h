@@ -21,6 +21,7 @@ class Divisor {
         shift_(31 + 64 - std::countl_zero(static_cast<uint64_t>(value - 1))),
         factor_(static_cast<uint32_t>(divide_up(int64_t{1} << shift_, value))) {}
 
+  [[nodiscard]] constexpr int value() const { return value_; }
   [[nodiscard]] constexpr int quotient(int number) const {
     return static_cast<int>(uint64_t{static_cast<uint32_t>(number)} * factor_ >> shift_);
   }
@@ -75,6 +76,7 @@ struct BatchArgs {
   int pad_slot = -1;
   int snapshot_columns = 0;
   bool has_conv_tables = false;
+  bool chunks_prefill = false;
 
   uint32_t* status = nullptr;
   Table<int32_t> snapshot_slots;
@@ -92,6 +94,11 @@ BatchArgs batch_args(const RecurrentBatch& batch, int64_t tokens, const StatePoo
                      const Conv* conv);
 /// Of these, only the slot counts are set.
 BatchArgs commit_limits(const CommitParams& params);
+
+/// `main`, which tells of the other stage's fallback if it has none of its own.
+inline RecurrentPlan with_fallback_of(const RecurrentPlan& main, const RecurrentPlan& other) {
+  return other.fallback && !main.fallback ? RecurrentPlan{main.kernel, other.reason, true} : main;
+}
 
 /// The grid of a kernel that is parallel over tokens: each piece of a row takes `blocks_across`
 /// blocks.
@@ -154,11 +161,65 @@ struct ScanPlan {
   int first_wave = 0;
 };
 
-ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors);
+/// With `chunks_prefill`, it is planned for the other rows alone.
+ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors,
+                   bool chunks_prefill);
 Status launch_scan(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
                    const ScanTensors& tensors, const GdnRule& rule, Stream stream);
 Status launch_scan(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
                    const ScanTensors& tensors, const Mamba2Rule& rule, Stream stream);
+
+/// The rows of a head's state that one group of the chunked scan holds.
+inline constexpr int kSliceRows = 64;
+
+struct ChunkPlan {
+  RecurrentPlan summary;
+  bool is_hopper = false;
+  int item_slices = 1;   ///< That one worker takes at a time.
+  int most_workers = 0;  ///< 0 if no row can be chunked.
+};
+
+bool activations_are_packed(const ScanTensors& tensors);
+ChunkPlan plan_chunks(const Device& device, int64_t rows, const ScanTensors& tensors,
+                      bool predicts);
+Status launch_chunks(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+                     const ScanTensors& tensors, const GdnRule& rule, Stream stream);
+Status launch_chunks(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+                     const ScanTensors& tensors, const Mamba2Rule& rule, Stream stream);
+
+/// GDN or Mamba2 on a whole batch: the recurrence, and then chunks for the rows that it left.
+struct CorePlan {
+  ScanPlan scan;
+  ChunkPlan chunks;
+
+  template <class Params>
+  CorePlan(const Device& device, const Params& params, const ScanTensors& tensors) {
+    if (params.numerics == Numerics::kChunked && may_have_prefill(params.batch, tensors)) {
+      chunks = plan_chunks(device, params.batch.read_slots.size, tensors,
+                           std::is_same_v<decltype(params.rule), GdnRule>);
+    }
+    scan = plan_scan(device, params.batch, tensors, has_chunks());
+  }
+
+  [[nodiscard]] bool has_chunks() const { return chunks.most_workers > 0; }
+  [[nodiscard]] RecurrentPlan summary() const {
+    return has_chunks() ? with_fallback_of(chunks.summary, scan.summary) : scan.summary;
+  }
+
+  template <class Rule>
+  Status launch(const Device& device, BatchArgs batch, const ScanTensors& tensors, const Rule& rule,
+                Stream stream) const {
+    batch.chunks_prefill = has_chunks();
+    const Status status = launch_scan(device, scan, batch, tensors, rule, stream);
+    if (!status.ok() || !has_chunks()) return status;
+    return launch_chunks(device, chunks, batch, tensors, rule, stream);
+  }
+
+ private:
+  static bool may_have_prefill(const RecurrentBatch& batch, const ScanTensors& tensors) {
+    return tensors.value.shape[0] > (batch.is_prefill.data != nullptr ? 0 : 1);
+  }
+};
 
 /// Slots are seen as matrices here.
 Status launch_commit(const Device& device, const CommitParams& params, const Output<3>& from,

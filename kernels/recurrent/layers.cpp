@@ -65,24 +65,22 @@ Stages stages_of(const Params& params, void* workspace) {
 
 struct LayerPlan {
   TiledPlan conv;
-  ScanPlan scan;
+  CorePlan core;
   TiledPlan norm;
 
   /// The scan's kernel, and the first fallback's reason.
   [[nodiscard]] RecurrentPlan summary(const Input<2>& x) const {
-    RecurrentPlan whole = scan.summary;
-    for (const RecurrentPlan& stage : {conv.summary, norm.summary}) {
-      if (stage.fallback && !whole.fallback) whole = {whole.kernel, stage.reason, true};
-    }
+    RecurrentPlan whole =
+        with_fallback_of(with_fallback_of(core.summary(), conv.summary), norm.summary);
     whole.workspace_bytes = x.shape[0] * x.shape[1] * size_of(x.dtype);
     return whole;
   }
 };
 
-LayerPlan plan_stages(const Device& device, const Stages& stages) {
-  const RecurrentBatch& batch = stages.conv.batch;
-  return {plan_conv(device, stages.conv), plan_scan(device, batch, stages.scan),
-          plan_norm(device, static_cast<int>(batch.read_slots.size), stages.norm)};
+template <class Params>
+LayerPlan plan_stages(const Device& device, const Params& params, const Stages& stages) {
+  return {plan_conv(device, stages.conv), CorePlan(device, params, stages.scan),
+          plan_norm(device, static_cast<int>(params.batch.read_slots.size), stages.norm)};
 }
 
 void check_channels(const Input<2>& x, const Output<4>& state, CallCheck& check) {
@@ -113,7 +111,7 @@ void check_layer(const Params& params, CallCheck& check) {
                  params.pools.snapshots.data != nullptr, "as for snapshots: both pools or neither");
   }
   check.rule(params.rule, tokens, heads);
-  check.in_range("numerics", static_cast<int>(params.numerics), 0, 0);
+  check.in_range("numerics", static_cast<int>(params.numerics), 0, 1);
   if (!check.ok()) return;
   const GatedNormParams last = stages_of(params, nullptr).norm;
   check.norm(last.norm, last.x.shape[1], last.x.shape[2]);
@@ -127,7 +125,7 @@ Status layer(const Params& params, Stream stream, Workspace workspace, Recurrent
 
   const Device& device = check.device();
   const Stages stages = stages_of(params, workspace.data);
-  const LayerPlan chosen = plan_stages(device, stages);
+  const LayerPlan chosen = plan_stages(device, params, stages);
   const RecurrentPlan summary = chosen.summary(params.x);
   if (summary.workspace_bytes > 0) {
     check.in_range("workspace.bytes",
@@ -140,15 +138,14 @@ Status layer(const Params& params, Stream stream, Workspace workspace, Recurrent
   if (launched != nullptr) *launched = summary;
   const BatchArgs batch = batch_args(params.batch, params.x.shape[0], &params.pools, &params.conv);
   check.add(launch_conv(device, chosen.conv, batch, stages.conv, stream));
-  if (check.ok())
-    check.add(launch_scan(device, chosen.scan, batch, stages.scan, params.rule, stream));
+  if (check.ok()) check.add(chosen.core.launch(device, batch, stages.scan, params.rule, stream));
   if (check.ok()) check.add(launch_norm(device, chosen.norm, batch, stages.norm, stream));
   return check.status();
 }
 
 template <class Params>
 RecurrentPlan plan_layer(const Device& device, const Params& params) {
-  return plan_stages(device, stages_of(params, nullptr)).summary(params.x);
+  return plan_stages(device, params, stages_of(params, nullptr)).summary(params.x);
 }
 
 }  // namespace

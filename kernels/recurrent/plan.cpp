@@ -31,7 +31,7 @@ bool has_long_rows(const RecurrentBatch& batch, int64_t tokens) {
   return tokens > kLongestDirectRow * batch.read_slots.size;
 }
 
-void choose_scan_kernel(const RecurrentBatch& batch, const ScanTensors& tensors, ScanPlan& plan) {
+void choose_scan_kernel(const ScanTensors& tensors, bool rows_are_long, ScanPlan& plan) {
   const auto& [state, snapshots] = tensors.pools;
   const int64_t key_dim = state.shape[3];
   if (key_dim != 64 && key_dim != 96 && key_dim != 128 && key_dim != 256) {
@@ -42,7 +42,7 @@ void choose_scan_kernel(const RecurrentBatch& batch, const ScanTensors& tensors,
     SB_PROBE("scan.plan.general_alignment");
     plan = {{"scan/general", "a pool's slots are not aligned to 4 elements", true},
             ScanKernel::kGeneral};
-  } else if (has_long_rows(batch, tensors.value.shape[0])) {
+  } else if (rows_are_long) {
     SB_PROBE("scan.plan.pipelined");
     plan = {{"scan/pipelined", "rows are long"}, ScanKernel::kPipelined};
   } else {
@@ -100,14 +100,17 @@ TiledPlan plan_norm(const Device& device, int rows, const GatedNormParams& param
   return plan;
 }
 
-ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors) {
+ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors,
+                   bool chunks_prefill) {
   ScanPlan plan;
-  choose_scan_kernel(batch, tensors, plan);
+  choose_scan_kernel(tensors, !chunks_prefill && has_long_rows(batch, tensors.value.shape[0]),
+                     plan);
   const auto& shape = tensors.pools.state.shape;
   const int64_t state_rows = batch.read_slots.size * shape[1] * shape[2];
   const bool fills_the_gpu =
       state_rows > int64_t{kFewWarpRows} * kScanWarpsPerSm * device.sm_count / 2;
-  const bool is_decode = tensors.value.shape[0] <= batch.read_slots.size;
+  const bool is_decode = tensors.value.shape[0] <= batch.read_slots.size ||
+                         (chunks_prefill && batch.snapshot_slots.data == nullptr);
   // Memory is fastest when a decoding warp has about 4 KB in flight. With twice that, requests
   // scatter over more pages at once.
   const bool rows_are_light = shape[3] * size_of(tensors.pools.state.dtype) <= 256;

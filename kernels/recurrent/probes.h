@@ -13,6 +13,11 @@ inline constexpr std::string_view kConvs = "conv1d gdn_layer mamba2_layer";
 inline constexpr std::string_view kNorms = "gated_norm gdn_layer mamba2_layer";
 inline constexpr std::string_view kScans = "gdn mamba2 gdn_layer mamba2_layer";
 
+inline constexpr std::string_view kGdns = "gdn gdn_layer";
+
+bool has_hopper_kernels(const Device& device);
+inline bool lacks_hopper_kernels(const Device& device) { return !has_hopper_kernels(device); }
+
 inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"recurrent.launch.no_rows"},
 
@@ -64,6 +69,27 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"scan.state.rounded_in_verify", nullptr, kScans},
     {"mamba2.step.softplus", nullptr, "mamba2 mamba2_layer"},
     {"mamba2.out.gated", nullptr, "mamba2"},
+    {"chunks.plan.hopper", has_hopper_kernels, kScans},
+    {"chunks.plan.shared_keys", has_hopper_kernels, kScans},
+    {"chunks.plan.other_gpu", lacks_hopper_kernels, kScans},
+    {"chunks.plan.long_keys", has_hopper_kernels, kScans},
+    {"chunks.plan.scalar", nullptr, kScans},
+    {"chunks.plan.strides", has_hopper_kernels, kScans},
+    {"chunks.plan.pools", has_hopper_kernels, kScans},
+    {"chunks.launch.long_keys", nullptr, kScans},
+    {"chunks.launch.f16", nullptr, kScans},
+    {"chunks.walk.later_item", nullptr, kScans},
+    {"chunks.walk.later_rows", nullptr, kScans},
+    {"chunks.portable.packed", nullptr, kScans},
+    {"chunks.portable.scalar", nullptr, kScans},
+    {"chunks.hopper.whole_step", has_hopper_kernels, kScans},
+    {"chunks.hopper.short_step", has_hopper_kernels, kScans},
+    {"chunks.prepare.norms", nullptr, kGdns},
+    {"chunks.step.aside", nullptr, kScans},
+    {"chunks.state.reset", nullptr, kScans},
+    {"chunks.state.16_bit", nullptr, kScans},
+    {"chunks.state.padded", nullptr, kScans},
+    {"chunks.out.gated", nullptr, "mamba2"},
     {"commit.packed", nullptr, kBatched},
     {"commit.scalar", nullptr, kConvs},
     {"commit.nothing", nullptr, kBatched},
@@ -83,13 +109,20 @@ simt::ProbeHits take_probe_hits();
 namespace mamba2 {
 simt::ProbeHits take_probe_hits();
 }
+namespace chunked_gdn {
+simt::ProbeHits take_probe_hits();
+}
+namespace chunked_mamba2 {
+simt::ProbeHits take_probe_hits();
+}
 namespace commit {
 simt::ProbeHits take_probe_hits();
 }
 
 inline simt::ProbeHits take_all_probe_hits() {
   return conv::take_probe_hits() | norm::take_probe_hits() | gdn::take_probe_hits() |
-         mamba2::take_probe_hits() | commit::take_probe_hits();
+         mamba2::take_probe_hits() | chunked_gdn::take_probe_hits() |
+         chunked_mamba2::take_probe_hits() | commit::take_probe_hits();
 }
 
 }  // namespace samebits::recurrent

@@ -1,7 +1,7 @@
 // The kernels of GDN and Mamba2. A block takes some rows of one head's state through one batch row.
 // State rows are independent, so how they are split over blocks changes no sum.
 //
-// A Rule says what differs between the two operators: `gdn.cu` and `mamba2.cu` each define one.
+// A Rule says what differs between the two operators: see `gdn_rule.h` and `mamba2_rule.h`.
 #pragma once
 
 #include <algorithm>
@@ -90,6 +90,7 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
   }
 
   const Row row = row_of(args.batch, place.row);
+  if (is_chunked(args.batch, row)) return;
   if (Shape::kPipelined && own_warp < kScanWarps) {
     if (row.is_live) consume_tiles<Shape>(args, row, place, warp);
     return;

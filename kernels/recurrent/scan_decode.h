@@ -126,20 +126,12 @@ SB_DEVICE Row guess_decode(const BatchArgs& batch, int index) {
 /// Starts a warp's rows on their way to L2.
 template <class Shape, class Rule>
 SB_DEVICE void prefetch_state(const ScanArgs<Rule>& args, const Place& place, int slot) {
-  constexpr int kLineBytes = 128;
-  const Output<4>& pool = args.tensors.pools.state;
-  const int64_t first =
-      slot * pool.strides[0] + (place.head * args.value_dim + place.first_row) * args.key_dim;
   const int most_rows = Shape::kWarpRows >> (simt::cluster_index() < args.first_wave ? 1 : 0);
-  const int rows = std::min(args.value_dim - place.first_row, most_rows);
-  SB_UNROLL_BY(1)
-  for (int byte = simt::lane() * kLineBytes; byte < rows * args.key_dim * size_of(pool.dtype);
-       byte += simt::kWarpSize * kLineBytes) {
-    simt::prefetch(static_cast<std::byte*>(pool.data) + first * size_of(pool.dtype) + byte);
-  }
+  prefetch_rows(args.tensors.pools.state, slot, place.head * args.value_dim + place.first_row,
+                std::min(args.value_dim - place.first_row, most_rows));
 }
 
-/// Waits for earlier work. If the row is then a decode that needs no staging, does it and says so.
+/// Waits for earlier work. If the row then needs no staging, does what it needs and says so.
 template <class Shape, class Rule>
 SB_DEVICE bool await_and_decode(const ScanArgs<Rule>& args, const Place& place) {
   if (!args.decodes_at_once) {
@@ -156,6 +148,7 @@ SB_DEVICE bool await_and_decode(const ScanArgs<Rule>& args, const Place& place) 
   const RowWords words = read_row(args.batch, place.row);
   if (guess.is_live) decoder.start_loads(guess);
   const Row row = row_from(args.batch, place.row, words);
+  if (is_chunked(args.batch, row)) return true;
   if (!row.is_live || row.length != 1) return false;
   SB_PROBE("scan.steps.decode");
   if (!guess.is_live || guess.begin != row.begin || guess.read_slot != row.read_slot ||

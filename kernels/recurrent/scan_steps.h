@@ -95,7 +95,7 @@ class Stepper {
 
   /// Through the tile that starts at the row's token `first`. It is empty for an empty row.
   SB_DEVICE void advance(int first, const KeyTile<Shape>& keys, RowTile<Shape>& rows) {
-    static_assert(kPrefillRoundingPeriod % Shape::kTokens == 0);
+    static_assert(kChunkTokens % Shape::kTokens == 0);
     const int end = std::min(first + Shape::kTokens, row_.length);
     const bool rounds_each_token = state_.is_16_bit() && !row_.is_prefill;
     int position = first;
@@ -121,7 +121,7 @@ class Stepper {
       SB_PROBE("scan.state.rounded_in_verify");
       return true;
     }
-    if (position % kPrefillRoundingPeriod != 0) return false;
+    if (position % kChunkTokens != 0) return false;
     SB_PROBE("scan.state.rounded_in_prefill");
     return true;
   }

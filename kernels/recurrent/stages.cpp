@@ -43,14 +43,13 @@ Status scan(const Params& params, const ScanNames& names, Stream stream, Recurre
   check.apart("out", tensors.out.data, names.key, tensors.key.data);
   check.apart("out", tensors.out.data, names.query, tensors.query.data);
   check.rule(params.rule, tokens, heads);
-  check.in_range("numerics", static_cast<int>(params.numerics), 0, 0);
+  check.in_range("numerics", static_cast<int>(params.numerics), 0, 1);
   if (has_no_work(check, launched)) return check.status();
 
-  const ScanPlan chosen = plan_scan(check.device(), params.batch, tensors);
-  if (launched != nullptr) *launched = chosen.summary;
-  return launch_scan(check.device(), chosen,
-                     batch_args(params.batch, tokens, &params.pools, nullptr), tensors, params.rule,
-                     stream);
+  const CorePlan chosen(check.device(), params, tensors);
+  if (launched != nullptr) *launched = chosen.summary();
+  return chosen.launch(check.device(), batch_args(params.batch, tokens, &params.pools, nullptr),
+                       tensors, params.rule, stream);
 }
 
 Output<3> as_matrices(const Output<4>& pool) {
@@ -105,10 +104,10 @@ RecurrentPlan plan(const Device& device, const GatedNormParams& params) {
   return recurrent::plan_norm(device, 0, params).summary;
 }
 RecurrentPlan plan(const Device& device, const GdnParams& params) {
-  return recurrent::plan_scan(device, params.batch, recurrent::tensors_of(params)).summary;
+  return recurrent::CorePlan(device, params, recurrent::tensors_of(params)).summary();
 }
 RecurrentPlan plan(const Device& device, const Mamba2Params& params) {
-  return recurrent::plan_scan(device, params.batch, recurrent::tensors_of(params)).summary;
+  return recurrent::CorePlan(device, params, recurrent::tensors_of(params)).summary();
 }
 
 Status conv1d(const Conv1dParams& params, Stream stream, Workspace /*workspace*/,

@@ -15,6 +15,12 @@
 #define SB_SHARING_KERNEL(max_threads, blocks) __global__ __launch_bounds__(max_threads, blocks)
 /// Lets a kernel choose between parts of its argument without copying them.
 #define SB_IN_PLACE __grid_constant__
+/// Whether this pass of the compiler may use the instructions that only sm_90a has.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define SB_HAS_GROUP_PRODUCTS true
+#else
+#define SB_HAS_GROUP_PRODUCTS false
+#endif
 #define SB_UNROLL _Pragma("unroll")
 #define SB_PRAGMA(text) _Pragma(#text)
 #define SB_UNROLL_BY(count) SB_PRAGMA(unroll count)
@@ -30,15 +36,23 @@ SB_DEVICE int thread_index() {
 }
 SB_DEVICE int block_threads() { return static_cast<int>(blockDim.x); }
 
-/// The block's dynamic shared memory, aligned to 16 bytes. It starts as garbage.
+/// The block's dynamic shared memory. It starts as garbage, and is aligned as the largest power of
+/// two that divides its size, from 16 to 1024 bytes.
 SB_DEVICE std::byte* shared_memory() {
-  extern __shared__ __align__(16) std::byte memory[];
+  extern __shared__ __align__(1024) std::byte memory[];
   return memory;
+}
+
+SB_DEVICE uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
 /// Warps may meet at different calls of it, as on the emulator. With __syncthreads that would be
 /// undefined, and the emulator could not tell.
 SB_DEVICE void sync_block() { __barrier_sync(0); }
+SB_DEVICE void sync_group() {
+  __barrier_sync_count(1 + threadIdx.x / kGroupThreads, kGroupThreads);
+}
 SB_DEVICE void sync_warp() { __syncwarp(); }
 
 // Warp collectives. All 32 lanes take part, and none of them orders memory.
@@ -126,14 +140,21 @@ SB_DEVICE int32_t read_now(const int32_t* address) {
 /// later load to find.
 SB_DEVICE int32_t peek(const int32_t* address) { return __ldcg(address); }
 
-/// Waits until the stream's earlier work is done and visible, then lets the next kernel start early
-/// in turn. A kernel whose grid `starts_early` calls this before it relies on global memory or
-/// writes any.
+/// Lets the stream's next kernel start early, once every block has said so or has exited.
+SB_DEVICE void admit_later_work() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Waits until the stream's earlier work is done and visible, then admits later work. A kernel
+/// whose grid `starts_early` calls this before it relies on what the kernel before it writes, or
+/// writes what that one uses, and at the latest before it exits.
 SB_DEVICE void await_earlier_work() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
+  admit_later_work();
 }
 
 /// Starts moving the 128-byte line around a valid global address into L2.

@@ -8,6 +8,9 @@ namespace samebits::simt {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxWarps = 32;
+/// A group is four warps, from a multiple of four on.
+inline constexpr int kGroupWarps = 4;
+inline constexpr int kGroupThreads = kGroupWarps * kWarpSize;
 
 /// `kCount` words that move in one load or store.
 template <int kCount>

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "kernels/simt/tile.h"
 #include "samebits/status.h"
 #include "samebits/types.h"
 
@@ -28,6 +29,13 @@ struct KernelCall {
 
 /// Whether a kernel on `device` may dereference `data`.
 bool can_reach(const Device& device, const void* data);
+
+/// How many clusters of this size run at once, if each block takes a whole SM.
+int clusters_at_once(const Device& device, int cluster_blocks);
+
+/// For 16-bit elements in aligned runs of 8, with strides from 8 to `kMaxTiledStride`.
+Status map_tiles(const Input<3>& array, TileMap& map);
+inline constexpr int64_t kMaxTiledStride = (int64_t{1} << 39) - 8;
 
 Status launch(const Device& device, const Grid& grid, Stream stream, const KernelCall& call);
 

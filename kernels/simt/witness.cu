@@ -5,7 +5,7 @@
 namespace samebits::simt {
 namespace {
 
-SB_KERNEL(1) void do_nothing() {}
+SB_KERNEL(SB_HAS_GROUP_PRODUCTS ? kWitnessThreadsOn90a : 1) void do_nothing() {}
 
 }  // namespace
 

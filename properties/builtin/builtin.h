@@ -17,6 +17,7 @@ namespace samebits::harness::builtin {
 struct NamedDevice {
   std::string profile;  ///< Empty for a real GPU.
   Device device;
+  bool adds_as_hopper = true;  ///< Its tensor cores do.
 };
 
 /// Fills in what `contract` says of the machine, and returns the devices that calls can run on.

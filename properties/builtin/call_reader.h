@@ -58,9 +58,9 @@ class CallReader {
 
   /// The first value stands in for a missing option.
   template <class Enum>
-  [[nodiscard]] Enum choice(std::string_view name) const {
+  [[nodiscard]] Enum choice(std::string_view name, Enum absent = {}) const {
     const SamebitsOption* option = find_option(name);
-    if (option == nullptr) return Enum{};
+    if (option == nullptr) return absent;
     const std::string_view text = option->text != nullptr ? option->text : "a number";
     const auto names = names_of(Enum{});
     if (!contains(names, text))

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "properties/builtin/builtin.h"
+#include "properties/builtin/tensor_probe.h"
 
 namespace samebits::harness::builtin {
 
@@ -26,7 +27,13 @@ std::vector<NamedDevice> describe_machine(Contract& contract) {
       fmt::format("{} (sm_{}, {} SMs)", properties.name, device.arch, device.sm_count);
   // 4096 rows of 32768 scores, with their outputs.
   contract.budget.work = 4096 * (32768 + 4096);
-  return {{"", device}};
+  if (properties.major == 9) return {{"", device}};
+  const bool is_alike =
+      numerics::adds_as_hopper([&](auto& blocks) { multiply_on(device, blocks); });
+  contract.description += is_alike ? ", whose tensor cores add as Hopper's do"
+                                   : ", whose tensor cores do not add as Hopper's do, so that "
+                                     "oracle passes over chunked rows";
+  return {{"", device, is_alike}};
 }
 
 void add_machine_functions(SamebitsTarget& /*target*/) {}

@@ -9,12 +9,14 @@ namespace {
 
 using recurrent::Op;
 
-std::string takes(std::span<const NamedDevice> /*devices*/) {
-  return to_json(recurrent::Takes{.dtypes = {DType::kBF16, DType::kF16},
-                                  .state_dtypes = all_of<DType>(),
-                                  .features = all_of<recurrent::Feature>(),
-                                  .fast_key_dims = {64, 96, 128, 256},
-                                  .roundings = {.log1p = true}});
+std::string takes(std::span<const NamedDevice> devices) {
+  return to_json(recurrent::Takes{
+      .dtypes = {DType::kBF16, DType::kF16},
+      .state_dtypes = all_of<DType>(),
+      .features = all_of<recurrent::Feature>(),
+      .fast_key_dims = {64, 96, 128, 256},
+      .roundings = {.log1p = true},
+      .adds_as_hopper = std::ranges::all_of(devices, &NamedDevice::adds_as_hopper)});
 }
 
 /// Takes on the type of the field that it is given to. A missing tensor is then an absent field,
@@ -79,7 +81,7 @@ class Reader {
   [[nodiscard]] uint32_t* status() const {
     return call_.has("status") ? call_.vector<uint32_t>("status").data : nullptr;
   }
-  [[nodiscard]] Numerics numerics() const { return call_.choice<Numerics>("numerics"); }
+  [[nodiscard]] Numerics numerics() const { return call_.choice("numerics", GdnParams{}.numerics); }
   [[nodiscard]] StatePools pools() const { return {get("state"), get("snapshots")}; }
 
   [[nodiscard]] RecurrentBatch batch() const {

@@ -57,7 +57,6 @@ int LiveCall::whole_number(const std::string& name, int fallback) const {
 
 size_t LiveCall::choice_among(const std::string& name,
                               std::span<const std::string_view> names) const {
-  if (!arguments_.options.contains(name)) return 0;
   const auto* text = std::get_if<std::string>(&arguments_.options.at(name));
   if (text != nullptr && contains(names, *text))
     return std::ranges::find(names, *text) - names.begin();

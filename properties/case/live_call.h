@@ -31,7 +31,8 @@ class LiveCall {
   [[nodiscard]] int whole_number(const std::string& name, int fallback) const;
   /// The first value stands in for a missing option.
   template <class Enum>
-  [[nodiscard]] Enum choice(const std::string& name) const {
+  [[nodiscard]] Enum choice(const std::string& name, Enum absent = {}) const {
+    if (!arguments_.options.contains(name)) return absent;
     return static_cast<Enum>(choice_among(name, names_of(Enum{})));
   }
 

@@ -81,6 +81,7 @@ std::vector<std::string> left_out(const Contract& contract, const std::string& o
   add(!takes.drawn_shapes().empty(), fmt::format("all shapes but {}", takes.drawn_shapes().size()));
   for (const Feature feature : all_of<Feature>()) {
     const bool is_general = feature == Feature::kStrided || feature == Feature::kOptions;
+    if (feature == Feature::kChunked) continue;  // Its cases are played all the same.
     const bool applies =
         feature == Feature::kConvWindow ? spec.has_conv() : is_general || spec.has_batch();
     add(applies && !takes.has(feature), std::string(name_of(feature)));
@@ -98,7 +99,10 @@ std::string compiled_form_of(const Spec& spec) {
 
 Spec with_usual_options(Spec spec, const Contract& contract) {
   const Takes takes = takes_of(contract, spec.header.op);
-  if (spec.options == Options{}) spec.options = takes.usual_options();
+  const Numerics numerics = takes.numerics_for(spec.options);
+  if (spec.options == Options{.numerics = spec.options.numerics})
+    spec.options = takes.usual_options();
+  spec.options.numerics = numerics;
   if (!takes.pad_slots.empty()) spec.serving.pad_slot = takes.pad_slots.front();
   for (Request& request : spec.requests) request.resumed = request.resumed && takes.resumes;
   return spec;

@@ -10,6 +10,10 @@
 namespace samebits::harness::recurrent {
 namespace {
 
+constexpr std::array kRaggedLengths = {
+    1061, 1155, 1814, 895,  166, 602, 1954, 2048, 1271, 1243, 1027, 838, 1723, 1953, 573,  1991,
+    1067, 1450, 1659, 1467, 389, 405, 256,  303,  1353, 1779, 1934, 571, 1296, 413,  1578, 1};
+
 Setup shuffled(Setup setup) {
   setup.slot_shuffle = 1;
   return setup;
@@ -56,7 +60,8 @@ class RecurrentWorkload final : public Workload {
                    engine_.parameters()};
     subject_.call(engine_, call());
     engine_.finish_traces(trace.rows);
-    (subject_.promises(Property::kOracle) ? check_oracle : check_accuracy)(subject_, trace);
+    if (!subject_.promises(Property::kOracle) || !check_oracle(subject_, trace))
+      check_accuracy(subject_, trace);
   }
 
  private:
@@ -74,6 +79,7 @@ class Shapes {
     usual_.geometry = {.heads = 32, .groups = 16, .value_dim = 128};
     if (usual_.is_mamba2()) usual_.geometry = {.heads = 128, .groups = 8, .value_dim = 64};
     if (usual_.op() == Op::kConv1d) usual_.geometry.heads = 64;
+    if (usual_.has_scan()) usual_.options.numerics = Numerics::kChunked;
     usual_.requests = {{.resumed = true}};
   }
 
@@ -86,6 +92,35 @@ class Shapes {
     return spec;
   }
 
+  /// As the peers take GDN's inputs: with norms and gates already applied.
+  Spec& add_prepared(int rows, int tokens, const std::string& how = "") {
+    Spec& spec = add(rows, tokens, how);
+    if (spec.is_gdn()) {
+      spec.options.l2_norm = spec.options.dt_bias = false;
+      spec.options.prepared_gates = true;
+    }
+    return spec;
+  }
+
+  void add_prefills() {
+    add_prepared(1, 2048);
+    add_prepared(1, 8192);
+    add_prepared(8, 1024);
+    Spec& mixed = add_prepared(63, 1, "and 1x2048");
+    mixed.requests.push_back({.seed = 100, .resumed = true});
+    mixed.steps[0].rows.push_back({1, RowKind::kPrefill, 2048});
+    Spec& ragged = add_prepared(1, kRaggedLengths[0]);
+    ragged.header.note = "32 ragged";
+    for (int row = 1; row < std::ssize(kRaggedLengths); ++row) {
+      ragged.requests.push_back({.seed = static_cast<uint32_t>(row), .resumed = true});
+      ragged.steps[0].rows.push_back({row, RowKind::kPrefill, kRaggedLengths.at(row)});
+    }
+    if (!usual_.is_gdn()) return;
+    add_prepared(1, 32768);
+    add_prepared(1, 32768, "at TP 4").geometry = {.heads = 8, .groups = 4, .value_dim = 128};
+    add(1, 10240, "with norms and gates");
+  }
+
   void add_scans() {
     for (const int rows : {1, 8, 64, 256}) add(rows, 1);
     for (const int rows : {1, 8, 64})
@@ -93,16 +128,17 @@ class Shapes {
     Spec& verify = add(64, 4, "verify");
     verify.steps[0].rows[0].kind = RowKind::kVerify;
     verify.serving.speculation = Speculation::kCommit;
-    add(1, usual_.is_gdn() ? 10240 : 8192);
-    add(8, 1024);
-    Spec& mixed = add(63, 1, "and 1x2048");
-    mixed.requests.push_back({.seed = 100});
-    mixed.steps[0].rows.push_back({1, RowKind::kPrefill, 2048});
+    add(8, 1, "recurrent").options.numerics = Numerics::kRecurrent;
+    add(1, 8192, "recurrent").options.numerics = Numerics::kRecurrent;
+    add_prefills();
     // Geometries that nothing was tuned on.
     const Geometry other =
         usual_.is_gdn() ? Geometry{.heads = 30, .groups = 30, .value_dim = 192, .key_dim = 96}
                         : Geometry{.heads = 96, .groups = 8, .value_dim = 80};
-    add(37, 1, usual_.is_gdn() ? "Olmo Hybrid" : "Nemotron 3 Nano 4B").geometry = other;
+    const char* model = usual_.is_gdn() ? "Olmo Hybrid" : "Nemotron 3 Nano 4B";
+    add(37, 1, model).geometry = other;
+    add(3, 1500, model).geometry = other;
+    add(256, 24);
     Spec& shard = add(37, 1, "at TP 8");
     shard.geometry.heads /= 8;
     shard.geometry.groups /= 8;

@@ -33,6 +33,7 @@ template <class Judge>
 void judge_all(const Subject& subject, const Trace& trace, const Judge& judge) {
   const Spec& spec = subject.spec();
   oracle::Layer layer = layer_of(spec, trace);
+  layer.is_chunked = subject.is_chunked();
   layer.takes_decays = spec.is_gdn() && subject.takes().gates == Gates::kDecay;
   const std::vector<Question> questions = questions_of(trace);
   const int threads = subject.trial().space().oracle_threads();
@@ -150,13 +151,14 @@ class Accuracy {
   const oracle::Outcome<double>& rounded(int turn) {
     using Kind = oracle::Roundings::Kind;
     if (turn == std::ssize(rounded_)) {
-      const oracle::Roundings roundings = {
-          turn == 0 ? Kind::kNearest : Kind::kRandom,
-          takes_prefill_path(subject_, row_) ? stated_.prefill : stated_.decode,
-          static_cast<uint32_t>(turn),
-          stated_.gates,
-          static_cast<size_t>(stated_.chunk),
-          stated_.log1p};
+      const bool is_chunked = layer_.is_chunked && row_.is_prefill;
+      const DType stated = takes_prefill_path(subject_, row_) ? stated_.prefill : stated_.decode;
+      const oracle::Roundings roundings = {turn == 0 ? Kind::kNearest : Kind::kRandom,
+                                           is_chunked ? layer_.dtype : stated,
+                                           static_cast<uint32_t>(turn),
+                                           stated_.gates,
+                                           static_cast<size_t>(stated_.chunk),
+                                           stated_.log1p};
       rounded_.push_back(oracle::reference(layer_, row_, roundings, for_each_));
     }
     return rounded_[turn];
@@ -263,9 +265,14 @@ std::string suspect_of(const Subject& subject, const oracle::Layer& layer, const
 }  // namespace
 
 bool check_oracle(const Subject& subject, const Trace& trace) {
+  std::atomic<bool> passed_over = false;
   judge_all(subject, trace,
             [&](const auto& layer, const auto& row, const RowTrace& actual,
-                const oracle::ForEach& for_each) {
+                const oracle::ForEach& for_each) -> MaybeMismatch {
+              if (layer.is_chunked && row.is_prefill && !subject.takes().adds_as_hopper) {
+                passed_over = true;
+                return {};
+              }
               const oracle::Outcome<float> expected = oracle::exact(layer, row, for_each);
               MaybeMismatch found = exact_mismatch(subject, expected.out, {&actual, Part::kOut, 0},
                                                    "the output differs from the oracle's");
@@ -277,7 +284,7 @@ bool check_oracle(const Subject& subject, const Trace& trace) {
               return found ? found : window_mismatch(subject, expected.windows, actual);
             });
   subject.expect_fillers(trace);
-  return true;
+  return !passed_over;
 }
 
 bool check_accuracy(const Subject& subject, const Trace& trace) {

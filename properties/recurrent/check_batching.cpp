@@ -70,10 +70,10 @@ int cut_in(const Subject& subject, const Turn& turn) {
   if (turn.kind == RowKind::kVerify || turn.tokens < 2 || !subject.takes().resumes) return 0;
   const Spec& spec = subject.spec();
   const uint32_t choice = spec.header.machine.seed + turn.request + turn.first;
-  const bool is_rounded =
-      turn.kind == RowKind::kPrefill && spec.geometry.state_dtype != DType::kF32;
-  if (spec.has_scan() && (is_rounded || !subject.takes().has(Feature::kSplitAnywhere))) {
-    const int period = std::max(kPrefillRoundingPeriod, subject.takes().roundings.chunk);
+  const bool keeps_to_chunks = turn.kind == RowKind::kPrefill &&
+                               (spec.geometry.state_dtype != DType::kF32 || subject.is_chunked());
+  if (spec.has_scan() && (keeps_to_chunks || !subject.takes().has(Feature::kSplitAnywhere))) {
+    const int period = std::max(kChunkTokens, subject.takes().roundings.chunk);
     const int chunks = (turn.tokens - 1) / period;
     return chunks == 0 ? 0 : static_cast<int>(choice % chunks + 1) * period;
   }
@@ -85,7 +85,7 @@ int cut_in(const Subject& subject, const Turn& turn) {
 bool expect_cuts_agree(Subject& subject) {
   bool has_cut = false;
   const bool kinds_agree = subject.spec().geometry.state_dtype == DType::kF32 &&
-                           subject.takes().has(Feature::kSplitAnywhere) &&
+                           !subject.is_chunked() && subject.takes().has(Feature::kSplitAnywhere) &&
                            subject.takes().has(Feature::kWriteSlots);
   const History cut = cut_into(subject.history(), [&](const Turn& turn) {
     const int at = cut_in(subject, turn);

@@ -29,7 +29,7 @@ Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Set
     : trial_(trial),
       spec_(spec),
       setup_(setup),
-      schedule_(schedule_of(spec, history, setup.slot_shuffle)),
+      schedule_(schedule_of(spec, history, setup.slot_shuffle, setup.numerics)),
       storage_(trial.space(), spec, setup.layout, schedule_, setup.poison, setup.state_layout),
       operands_(operands_of(spec)) {
   set_options();
@@ -49,7 +49,7 @@ void Engine::set_options() {
   set("pad_slot", spec_.has_batch(), int64_t{schedule_.pad_slot});
   set("longest_row", spec_.has_batch(), int64_t{setup_.longest_row});
   set("silu", spec_.has_conv(), flag(options.silu));
-  set("numerics", spec_.has_scan(), std::string(name_of(options.numerics)));
+  set("numerics", spec_.has_scan(), std::string(name_of(setup_.numerics)));
   set("l2_norm", spec_.is_gdn(), flag(options.l2_norm));
   set("double_beta", spec_.is_gdn(), flag(options.double_beta));
   set("scale", spec_.is_gdn() && options.scale != 0, options.scale);

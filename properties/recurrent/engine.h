@@ -23,6 +23,7 @@ struct Setup {
   std::optional<Tensor> status = {};
   StateLayout state_layout = StateLayout::kVK;
   bool gives_decays = false;
+  Numerics numerics = Numerics::kRecurrent;
 };
 
 /// Empty where the operator, or the place, has none.

@@ -17,7 +17,7 @@ void add_geometry_features(const Spec& spec, Features& features) {
                geometry.value_dim % 16 == 0);
   if (spec.has_conv()) features.add("width {} f32 {}", geometry.width, geometry.f32_conv_state);
   if (!spec.has_scan()) return;
-  features.add("key_dim {}", geometry.key_dim / 32);
+  features.add("key_dim {} {}", geometry.key_dim / 32, name_of(spec.options.numerics));
   features.add("ratio {}", magnitude_of(geometry.heads / geometry.groups));
   features.add("decay {} prepared {}", name_of(spec.weights.decay), spec.options.prepared_gates);
 }

@@ -140,6 +140,8 @@ Spec draw_frame(const Takes& takes, const std::string& op,
     if (one_in(3)) geometry.parameter_dtype = one_of(all_of<DType>());
     if (!one_in(4)) draw_options(spec, takes);
   }
+  if (spec.has_scan() && takes.has(Feature::kChunked))
+    spec.options.numerics = one_of(all_of<Numerics>());
   if (!spec.has_batch()) return spec;
 
   std::vector speculations = {Speculation::kSlots};

@@ -50,7 +50,7 @@ void read_options(const LiveCall& call, Spec& spec) {
   const auto limit = [&](const char* name, double usual) {
     return std::clamp(call.number(name, usual), -Options::kNoLimit, Options::kNoLimit);
   };
-  options.numerics = call.choice<Numerics>("numerics");
+  if (spec.has_scan()) options.numerics = call.choice("numerics", Numerics::kChunked);
   options.conv_bias = !spec.has_conv() || call.has("conv_bias");
   options.silu = flag("silu", true);
   options.l2_norm = flag("l2_norm", true);

@@ -246,8 +246,10 @@ std::pair<int, int> snapshot_entry(const Schedule& schedule, const ScheduledRow&
 
 }  // namespace
 
-Schedule schedule_of(const Spec& spec, const History& history, int shuffle) {
-  return Scheduler(spec, history, shuffle).run();
+Schedule schedule_of(const Spec& spec, const History& history, int shuffle, Numerics numerics) {
+  Schedule schedule = Scheduler(spec, history, shuffle).run();
+  schedule.numerics = numerics;
+  return schedule;
 }
 
 Call Schedule::padded(Call call) const {
@@ -277,7 +279,9 @@ std::map<std::string, Table> tables_of(const Schedule& schedule, const Call& cal
     add("read_slots", in_pool(row.initial.slot, schedule.slots), false);
     add("write_slots", in_pool(row.write_slot, schedule.slots), row.write_slot == row.initial.slot);
     add("has_state", row.has_state ? 1 : 0, row.has_state);
-    add("is_prefill", is_prefill ? 1 : 0, is_prefill || row.turn.tokens <= 1);
+    // Only chunks tell a prompt of one token from a decode.
+    const bool kind_matters = row.turn.tokens > (schedule.numerics == Numerics::kChunked ? 0 : 1);
+    add("is_prefill", is_prefill ? 1 : 0, !kind_matters || is_prefill == (row.turn.tokens > 1));
     add("conv_slots", in_pool(row.initial.conv_slot, schedule.slots), !schedule.has_conv_tables);
     add("conv_offsets", row.initial.conv_offset, !schedule.has_conv_tables);
     add("accepted", row.accepted, !schedule.commits);

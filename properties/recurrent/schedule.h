@@ -59,6 +59,7 @@ struct Schedule {
   int spare_conv_columns = 0;
   bool has_conv_tables = false;
   bool commits = false;
+  Numerics numerics = Numerics::kRecurrent;
 
   /// Adds the empty, inactive rows that bring a call up to the shape of a captured graph.
   [[nodiscard]] Call padded(Call call) const;
@@ -68,7 +69,8 @@ struct Schedule {
 inline constexpr int kPastThePool = INT32_MAX - 1;
 
 /// Freed slots are handed on at once, still dirty. Fresh ones come in an order that `shuffle` sets.
-Schedule schedule_of(const Spec& spec, const History& history, int shuffle);
+Schedule schedule_of(const Spec& spec, const History& history, int shuffle,
+                     Numerics numerics = Numerics::kRecurrent);
 
 /// A call's integer tensors by name. Optional ones are there even if they hold only defaults.
 struct Table {

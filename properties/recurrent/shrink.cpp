@@ -115,7 +115,7 @@ class Shrinker : Candidates<Spec> {
 
   void shrink_settings() {
     offer([](Spec& spec) { spec.layout = {}; });
-    offer([](Spec& spec) { spec.options = {}; });
+    offer([](Spec& spec) { spec.options = {.numerics = spec.options.numerics}; });
     reset(&Spec::header, &Header::machine);
     reset(&Spec::serving, &Serving::speculation, &Serving::pad_slot, &Serving::longest_row);
     reset(&Spec::weights, &Weights::decay, &Weights::seed);
@@ -125,10 +125,10 @@ class Shrinker : Candidates<Spec> {
     reset(&Spec::layout, &Layout::activations, &Layout::gates, &Layout::weights, &Layout::metadata,
           &Layout::out, &Layout::pools, &Layout::fused, &Layout::staggered, &Layout::head_gap,
           &Layout::conv_channels_last, &Layout::wide_offsets, &Layout::far, &Layout::far_bits);
-    reset(&Spec::options, &Options::conv_bias, &Options::silu, &Options::l2_norm,
-          &Options::prepared_gates, &Options::double_beta, &Options::scale, &Options::dt_bias,
-          &Options::d, &Options::z, &Options::dt_min, &Options::dt_max, &Options::gate_first,
-          &Options::shared_norm_weight, &Options::epsilon);
+    reset(&Spec::options, &Options::numerics, &Options::conv_bias, &Options::silu,
+          &Options::l2_norm, &Options::prepared_gates, &Options::double_beta, &Options::scale,
+          &Options::dt_bias, &Options::d, &Options::z, &Options::dt_min, &Options::dt_max,
+          &Options::gate_first, &Options::shared_norm_weight, &Options::epsilon);
     for (ptrdiff_t index = 0; index < std::ssize(spec().layout.own); ++index)
       offer([&](Spec& spec) { spec.layout.own.erase(spec.layout.own.begin() + index); });
   }

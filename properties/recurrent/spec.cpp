@@ -166,7 +166,9 @@ std::set<Feature> features_of(const Spec& spec, const Takes& takes) {
   const bool has_usual_types = geometry.weight_dtype == geometry.dtype &&
                                geometry.parameter_dtype == DType::kF32 && !geometry.f32_conv_state;
   const bool has_usual_width = geometry.width == Geometry{}.width || !takes.drawn_shapes().empty();
-  if (spec.options != takes.usual_options() || !has_usual_types || !has_usual_width)
+  Options usual = takes.usual_options();
+  usual.numerics = spec.options.numerics;
+  if (spec.options != usual || !has_usual_types || !has_usual_width)
     needed.insert(Feature::kOptions);
   if (spec.serving.pad_slot >= 0 && takes.pad_slots.empty()) needed.insert(Feature::kPadding);
   if (spec.serving.speculation == Speculation::kWindow && spec.has_conv())
@@ -234,7 +236,11 @@ int64_t Spec::work_of(const Row& row, const Budget& budget) const {
       has_scan() ? geometry.heads * std::max(geometry.value_dim, 16) * geometry.key_dim : 0;
   const int64_t token = stepped / 16 + in_channels() + blocks * budget.row_cost / 100;
   const int64_t save = state_size() / 2 + (has_conv() ? 3 * in_channels() : 0);
-  return row.tokens * token + saves_of(row) * save + blocks * budget.row_cost / 16 + 64;
+  // A chunk costs the same however few tokens, rows and columns it has.
+  const bool is_chunked =
+      has_scan() && options.numerics == Numerics::kChunked && row.kind == RowKind::kPrefill;
+  const int64_t chunks = is_chunked ? blocks * saves_of(row) * budget.row_cost / 4 : 0;
+  return chunks + row.tokens * token + saves_of(row) * save + blocks * budget.row_cost / 16 + 64;
 }
 
 int64_t Spec::work(const Budget& budget) const {

@@ -84,13 +84,18 @@ Subject::Subject(const Spec& spec, Trial& trial)
   if (const std::string what = lacking(spec, takes_); !what.empty()) {
     throw Unsupported("the target does not take {}", what);
   }
+  const bool needs_the_bits = promises(Property::kOracle) || trial.property() == Property::kAgainst;
+  if (needs_the_bits && spec.options.numerics == Numerics::kChunked && spec.has_scan() &&
+      !is_chunked())
+    throw Unsupported("the target does not take the feature chunked");
 }
 
 Setup Subject::own_setup() const {
   return {.layout = spec_.layout,
           .longest_row = spec_.serving.longest_row,
           .state_layout = takes_.state_layout,
-          .gives_decays = takes_.gates == Gates::kDecay};
+          .gives_decays = takes_.gates == Gates::kDecay,
+          .numerics = takes_.numerics_for(spec_.options)};
 }
 
 Setup Subject::setup() const {

@@ -50,6 +50,9 @@ class Subject {
   [[nodiscard]] bool promises(Property property) const {
     return contains(trial_.target().contract().find(spec_.header.op)->properties, property);
   }
+  [[nodiscard]] bool is_chunked() const {
+    return spec_.has_scan() && takes_.numerics_for(spec_.options) == Numerics::kChunked;
+  }
   [[nodiscard]] bool can_pad() const { return takes_.has(Feature::kPadding) || !spec_.has_batch(); }
 
   /// As the case has it.

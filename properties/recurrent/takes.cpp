@@ -77,6 +77,7 @@ void describe(Fields& fields, Takes& takes) {
   fields.optional("pad_output", takes.pad_output);
   fields.optional("roundings", takes.roundings);
   fields.optional("usual_shapes", takes.usual_shapes);
+  fields.optional("adds_as_hopper", takes.adds_as_hopper);
   if (!takes.resumes && !takes.has(Feature::kReset))
     fields.fail("resumes", "is false, which needs the feature reset");
   for (const Shape& shape : takes.shapes) {

@@ -13,7 +13,9 @@
 
 namespace samebits {
 
-constexpr auto names_of(Numerics /*tag*/) { return std::to_array<std::string_view>({"recurrent"}); }
+constexpr auto names_of(Numerics /*tag*/) {
+  return std::to_array<std::string_view>({"recurrent", "chunked"});
+}
 
 namespace harness::recurrent {
 
@@ -42,11 +44,13 @@ enum class Feature : uint8_t {
   kConvWindow,  ///< `conv_slots` and `conv_offsets`
   kOptions,     ///< Anything but a case's default options.
   kSplitAnywhere,
+  kChunked,  ///< Both kinds of `numerics`.
 };
 
 constexpr auto names_of(Feature /*tag*/) {
   return std::to_array<std::string_view>({"strided", "reset", "padding", "write_slots", "snapshots",
-                                          "commit", "conv_window", "options", "split_anywhere"});
+                                          "commit", "conv_window", "options", "split_anywhere",
+                                          "chunked"});
 }
 
 /// What the operator computes.
@@ -126,12 +130,17 @@ struct Takes {
   Roundings roundings = {};
   /// What generated cases keep to, though the target takes more.
   std::vector<Shape> usual_shapes = {};
+  bool adds_as_hopper = true;  ///< Otherwise the exact oracle says nothing of chunked rows.
 
   [[nodiscard]] const std::vector<Shape>& drawn_shapes() const {
     return usual_shapes.empty() ? shapes : usual_shapes;
   }
   /// All that a target without the feature `options` ever gets.
   [[nodiscard]] Options usual_options() const;
+  /// A target with one kind of numerics plays every case in that.
+  [[nodiscard]] Numerics numerics_for(const Options& wanted) const {
+    return has(Feature::kChunked) ? wanted.numerics : options.numerics;
+  }
   [[nodiscard]] bool has(Feature feature) const { return contains(features, feature); }
 };
 

@@ -31,6 +31,11 @@ def rows_of(
     return numbers if tokens == 1 else numbers * tokens, numbers[:-1]
 
 
+def all_prefill(slots: torch.Tensor) -> torch.Tensor:
+    """A prompt's last piece may be one token, which would pass for a decode."""
+    return torch.ones_like(slots, dtype=torch.bool)
+
+
 def pool_of(
     initial: torch.Tensor | None, shape: tuple[int, ...], like: torch.Tensor
 ) -> torch.Tensor:

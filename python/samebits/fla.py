@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._batches import pool_of, refuse, refuse_gradients, rows_of
+from ._batches import all_prefill, pool_of, refuse, refuse_gradients, rows_of
 
 
 def chunk_gated_delta_rule(
@@ -25,6 +25,7 @@ def chunk_gated_delta_rule(
     **others: Any,
 ) -> tuple[Tensor, Tensor | None]:
     """Like FLA, it ignores keywords that it does not know."""
+    numerics = others.get("numerics", "chunked")
     names = ("cp_context", "return_intermediate_states", "head_first", "gk", "gv")
     refuse(**{name: others.get(name) for name in names})
     refuse_gradients(q, k, v, g, beta, initial_state)
@@ -55,6 +56,8 @@ def chunk_gated_delta_rule(
         l2_norm=use_qk_l2norm_in_kernel,
         double_beta=use_beta_sigmoid_in_kernel and allow_neg_eigval,
         scale=scale,
+        numerics=numerics,
+        is_prefill=all_prefill(slots) if numerics == "chunked" else None,
     )
     if not output_final_state:
         return out, None
@@ -87,5 +90,6 @@ def fused_recurrent_gated_delta_rule(
         use_qk_l2norm_in_kernel,
         gk=gk,
         gv=gv,
+        numerics="recurrent",
         **others,
     )

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._batches import pool_of, refuse, refuse_gradients, rows_of
+from ._batches import all_prefill, pool_of, refuse, refuse_gradients, rows_of
 
 
 def _per_head(name: str, tensor: Tensor, axes: int) -> Tensor:
@@ -48,6 +48,7 @@ def selective_state_update(
         d=None if D is None else _per_head("D", D, 1),
         dt_bias=None if dt_bias is None else _per_head("dt_bias", dt_bias, 1),
         softplus=dt_softplus,
+        numerics="recurrent",
     )
     return out
 
@@ -95,6 +96,7 @@ def mamba_chunk_scan_combined(
         softplus=dt_softplus,
         dt_min=dt_limit[0],
         dt_max=dt_limit[1],
+        is_prefill=all_prefill(slots),
     )
     results = [out]
     if return_final_states:

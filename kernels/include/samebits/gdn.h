@@ -31,7 +31,7 @@ struct GdnParams {
   Output<3> out;  ///< Like `v`.
   StatePools pools;
   GdnRule rule;
-  Numerics numerics = Numerics::kRecurrent;
+  Numerics numerics = Numerics::kChunked;
 };
 
 /// `conv1d`, `gdn` and `gated_norm` over each head, with the bits of the three in sequence. It
@@ -45,7 +45,7 @@ struct GdnLayerParams {
   StatePools pools;
   GdnRule rule;
   Norm norm;
-  Numerics numerics = Numerics::kRecurrent;
+  Numerics numerics = Numerics::kChunked;
 };
 
 RecurrentPlan plan(const Device& device, const GdnParams& params);

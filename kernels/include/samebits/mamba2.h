@@ -34,7 +34,7 @@ struct Mamba2Params {
   Output<3> out;    ///< Like `x`.
   StatePools pools;
   Mamba2Rule rule;
-  Numerics numerics = Numerics::kRecurrent;
+  Numerics numerics = Numerics::kChunked;
 };
 
 /// `Norm` with the defaults of Mamba2 models, which are not those of GDN's.
@@ -55,7 +55,7 @@ struct Mamba2LayerParams {
   StatePools pools;
   Mamba2Rule rule;
   Mamba2Norm norm;
-  Numerics numerics = Numerics::kRecurrent;
+  Numerics numerics = Numerics::kChunked;
 };
 
 RecurrentPlan plan(const Device& device, const Mamba2Params& params);

@@ -1,7 +1,7 @@
 // What the recurrent operators share: the packed batch, the state pools and the plan.
 //
-// A row's outputs and states depend on that row alone, and equal the scalar oracle's bit for bit on
-// every GPU. docs/recurrent.md gives the order of operations.
+// A row's outputs and states depend on that row alone, and equal the scalar oracle's bit for bit.
+// docs/recurrent.md gives the order of operations.
 //
 // Launchers never allocate, synchronise or read device memory, so a CUDA graph can capture them.
 // The batch is read on the device at each replay. An output must not overlap an input.
@@ -23,11 +23,15 @@ inline constexpr int kRecurrentMaxHeads = 512;
 inline constexpr int kRecurrentMaxValueDim = 512;
 inline constexpr int kRecurrentMaxKeyDim = 256;  ///< It must also be a multiple of 4.
 
-/// A prefill row's 16-bit state is rounded after this many tokens, and any other's after each.
-inline constexpr int kPrefillRoundingPeriod = 64;
+/// A prefill row is cut into chunks of this many tokens, from its first. Its 16-bit state is
+/// rounded after each chunk, and any other row's after each token.
+inline constexpr int kChunkTokens = 64;
 
 enum class Numerics : uint8_t {
-  kRecurrent,  ///< Every row takes the recurrence, token by token.
+  kRecurrent,  ///< Every row takes the recurrence, token by token. The same bits on every GPU.
+  /// Prefill rows take tensor cores, chunk by chunk, and other rows the recurrence. The same bits
+  /// on all GPUs whose tensor cores add as Hopper's do.
+  kChunked,
 };
 
 /// Rows of packed tokens, in any order. Only `offsets` and `read_slots` are required.
@@ -41,7 +45,7 @@ enum class Numerics : uint8_t {
 /// - A row whose offsets run backwards or outside the tokens is skipped and sets
 ///   `kStatusBadOffsets`. The rows that it overlaps are then unspecified.
 ///
-/// None of these touches any state. Tokens that belong to no row are neither read nor written.
+/// None of these touches any state. Tokens that belong to no row are ignored and not written.
 struct RecurrentBatch {
   Vector<const int32_t> offsets;     ///< [rows + 1]
   Vector<const int32_t> read_slots;  ///< [rows]

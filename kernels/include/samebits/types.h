@@ -13,7 +13,7 @@ struct CUstream_st;
 namespace samebits {
 
 /// Changes whenever any result bit of any operator does.
-inline constexpr int kNumericsVersion = 1;
+inline constexpr int kNumericsVersion = 2;
 
 /// The same type as `cudaStream_t`.
 using Stream = CUstream_st*;
@@ -87,6 +87,7 @@ struct Device {
   int shared_bytes_per_block = 0;  ///< With the opt-in.
   int shared_bytes_per_sm = 0;
   int max_cluster = 1;  ///< Blocks in a cluster, when each takes a whole SM.
+  bool is_90a = false;  ///< The build has Hopper's own instructions, which plain sm_90 lacks.
 };
 
 /// Describes the GPU that holds `data`.
