@@ -96,4 +96,6 @@ inline void send(void* own, int bytes, Signal& own_signal, int rank) {
                        [=] { std::memcpy(to, own, bytes); });
 }
 
+inline void prefetch_map(const TileMap& /*map*/) {}
+
 }  // namespace samebits::simt

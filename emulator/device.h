@@ -103,6 +103,7 @@ struct Words;
 [[gnu::const]] int cluster_rank();
 [[gnu::const]] int cluster_blocks();
 [[gnu::const]] std::byte* shared_memory();
+inline std::byte* held_shared_memory() { return shared_memory(); }
 
 SB_INLINE void sync_block() { emulator::pass_barrier(emulator::Wait::kBlockBarrier); }
 SB_INLINE void sync_group() { emulator::pass_barrier(emulator::Wait::kGroupBarrier); }
@@ -170,8 +171,13 @@ void write_words(void* address, Words<kCount> words) {
 
 inline int32_t read_now(const int32_t* address) { return *address; }
 int32_t peek(const int32_t* address);
-inline void admit_later_work() {}
 void await_earlier_work();
+inline void begin_beside(bool follows) {
+  if (!follows) await_earlier_work();
+}
+inline void end_beside(bool follows) {
+  if (follows) await_earlier_work();
+}
 
 /// Touches the byte, so that a wild address shows. It takes no value, and so cannot race.
 __attribute__((no_sanitize("thread"))) inline void prefetch(const void* address) {

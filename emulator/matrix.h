@@ -23,7 +23,8 @@ struct TileProduct {
   const simt::Tile* b;
   bool is_transposed;
   bool accumulates;
-  uint64_t b_digest;
+  uint64_t digest;                     ///< Of the tiles.
+  const simt::Tile* a_tile = nullptr;  ///< In place of `a`.
 };
 
 // Each takes one of the above from every lane, or else a fragment.
@@ -89,6 +90,7 @@ SB_INLINE void multiply_add(Sums& sums, const Fragment& a, const Fragment& b) {
 }
 
 inline void settle(Panel& /*sums*/) {}
+inline void keep_order() {}
 
 template <class Format, bool kTransposed>
 void start_product(Panel& sums, Strip& a, const Tile& b, bool accumulates) {
@@ -97,11 +99,25 @@ void start_product(Panel& sums, Strip& a, const Tile& b, bool accumulates) {
                    emulator::digest_of(b)});
 }
 
+template <class Format>
+void start_product(Panel& sums, const Tile& a, const Tile& b, bool accumulates) {
+  for (const Tile* tile : {&a, &b}) emulator::require_aligned(tile, alignof(Tile));
+  emulator::start({emulator::multiply_by_tile<Format>, &sums, nullptr, &b, true, accumulates,
+                   emulator::digest_of(a) + emulator::digest_of(b), &a});
+}
+
 template <int kLeft>
 SB_INLINE void await_products() {
   while (emulator::TileProduct* product = emulator::take_product(kLeft)) {
-    if (emulator::digest_of(*product->b) != product->b_digest)
-      emulator::fault("a tile changed while a product was reading it");
+    uint64_t digest = emulator::digest_of(*product->b);
+    Strip rows;
+    if (const Tile* a = product->a_tile) {
+      digest += emulator::digest_of(*a);
+      for (int block = 0; block < kTileBlocks; ++block)
+        rows[block] = load_block(*a, warp() % kGroupWarps, block);
+      product->a = &rows;
+    }
+    if (digest != product->digest) emulator::fault("a tile changed while a product was reading it");
     emulator::offer(product->work, product).pass();
   }
 }

@@ -13,6 +13,9 @@ template <class Shape, bool kPrepares, bool kSteps>
 class Feeder {
   using Rule = typename Shape::Rule;
   static constexpr int kKeyTiles = Stage<Shape>::kKeyTiles;
+  static constexpr int kSlices = kSteps ? Shape::kSteppers : 0;
+  static constexpr int kTileBytes = sizeof(Tile);
+  static constexpr int kKeyBytes = kKeyTiles * kTileBytes;
 
  public:
   SB_DEVICE Feeder(const HopperArgs<Rule>& args, int stage)
@@ -24,27 +27,25 @@ class Feeder {
   SB_DEVICE void run() {
     Walk<Rule> walk(args_, kSteps ? simt::cluster_rank() : 0);
     for (int round = 0;; ++round) {
-      Step step;
-      SB_UNROLL_BY(1)
-      for (int turn = round == 0 ? number_ : kStages - 1; turn >= 0; --turn) step = walk.next();
-      if (round > 0 && !step.is_end()) prefetch(step);
+      Step step = walk.next(round == 0 ? number_ : kStages - 1);
       StepGates gates;
-      if constexpr (kPrepares) gates.find(args_.rule, step);
-
+      if (!step.is_end()) look_ahead(step, gates);
       if (round > 0) simt::await(kSteps ? signals_.stepped : signals_.read, round - 1);
-      if (!step.is_end()) load_keys(step);
-      if (kSteps && round > 0) write_outputs(stage_.step);
+      const bool is_whole = step.count == kChunkTokens;
+      if (!step.is_end())
+        load_keys(step, is_whole ? (kPrepares ? signals_.fed : signals_.ready) : signals_.landed);
+
+      const Step last = round > 0 ? stage_.step : Step{};
       simt::sync_warp();
       if (is_first_lane()) stage_.step = step;
-      if (step.is_end()) break;
-
-      if constexpr (kSteps) load_values(step);
-      if constexpr (kPrepares) gates.write(stage_.decays);
-      simt::await(signals_.landed, round);
-      if (step.count < kChunkTokens) clear_past(step.count);
-      hand_on(kPrepares ? 0 : Stage<Shape>::kPreparedBytes);
+      if constexpr (kPrepares) gates.write(stage_.decays[round % 2]);
+      if (is_whole) {
+        feed_whole(step, last);
+      } else {
+        feed_short(step, last);
+      }
+      if (step.is_end()) return;
     }
-    hand_on(0);
   }
 
  private:
@@ -52,70 +53,113 @@ class Feeder {
   [[nodiscard]] SB_DEVICE bool has_z() const {
     return Rule::kTakesZ && args_.tensors.z.data != nullptr;
   }
-  [[nodiscard]] SB_DEVICE int tiles() const {
-    return kKeyTiles + (kSteps ? 1 : 0) + (has_z() ? 1 : 0);
-  }
+  [[nodiscard]] SB_DEVICE int value_tiles() const { return kSlices + (has_z() ? 1 : 0); }
   [[nodiscard]] SB_DEVICE const simt::TileMap& key_map(int tile) const {
     return tile < Shape::kPanels ? args_.keys : args_.queries;
   }
 
-  /// While the stage is still in use.
-  SB_DEVICE void prefetch(const Step& step) const {
-    if (is_first_lane() && kSteps) simt::prefetch_tile(args_.values, value_corner(step));
-    if (is_first_lane() && !kSteps) {
-      SB_UNROLL
-      for (int tile = 0; tile < kKeyTiles; ++tile)
-        simt::prefetch_tile(key_map(tile), key_corner(args_, step, tile % Shape::kPanels));
+  /// All that can be done while the stage is still in use.
+  SB_DEVICE void look_ahead(Step& step, StepGates& gates) const {
+    if constexpr (kSteps) prefetch(step);
+    if constexpr (kPrepares) {
+      gates.prefetch(args_, step.token + kStages * kChunkTokens, step.head);
+      gates.find(args_.rule, step);
+      step.skip = skip_of(args_.rule, step);
     }
-    if (!kSteps || step.read_slot < 0) return;
+  }
+
+  SB_DEVICE void prefetch(const Step& step) const {
+    if (is_first_lane()) {
+      SB_UNROLL
+      for (int slice = 0; slice < kSlices; ++slice)
+        simt::prefetch_tile(args_.values, value_corner(step, slice));
+      // One head does it for all that share the keys.
+      const bool fetches_keys = kPrepares && args_.heads_per_group.remainder(step.head) == 0;
+      SB_UNROLL
+      for (int tile = 0; tile < kKeyTiles; ++tile) {
+        if (fetches_keys)
+          simt::prefetch_tile(key_map(tile), key_corner(args_, step, tile % Shape::kPanels));
+      }
+    }
+    if (step.read_slot < 0) return;
     const Output<4>& pool = args_.tensors.pools.state;
-    const int rows = std::min(args_.value_dim - step.first_row, int{kSliceRows});
+    const int rows = std::min(args_.value_dim - step.first_row, args_.block_rows);
     prefetch_rows(pool, step.read_slot, step.head * args_.value_dim + step.first_row, rows);
   }
 
-  SB_DEVICE void load_keys(const Step& step) {
-    if (!is_first_lane()) return;
-    simt::arrive(signals_.landed, tiles() * static_cast<int>(sizeof(Tile)));
-    const int blocks = kSteps ? args_.item_slices : 1;
-    for (int tile = kSteps ? simt::cluster_rank() : 0; tile < kKeyTiles; tile += blocks) {
-      simt::load_tile(stage_.inputs[tile], key_map(tile),
-                      key_corner(args_, step, tile % Shape::kPanels), signals_.landed, blocks);
+  /// The copies go straight to those who wait for them.
+  SB_DEVICE void feed_whole(const Step& step, const Step& last) {
+    tell(signals_.fed, kPrepares ? kKeyBytes : 0);
+    if constexpr (kSteps) {
+      write_outputs(last);
+      load_values(step, signals_.ready);
+      tell(signals_.ready,
+           value_tiles() * kTileBytes + (kPrepares ? 0 : kKeyBytes + Stage<Shape>::kPreparedBytes));
     }
   }
 
-  SB_DEVICE void load_values(const Step& step) {
+  SB_DEVICE void feed_short(const Step& step, const Step& last) {
+    if constexpr (kSteps) write_outputs(last);
+    if (!step.is_end()) {
+      if constexpr (kSteps) load_values(step, signals_.landed);
+      tell(signals_.landed, kKeyBytes + value_tiles() * kTileBytes);
+      simt::await(signals_.landed, short_steps_++);
+      clear_past(step.count);
+    }
+    tell(signals_.fed, 0);
+    if constexpr (kSteps)
+      tell(signals_.ready, kPrepares || step.is_end() ? 0 : Stage<Shape>::kPreparedBytes);
+  }
+
+  SB_DEVICE void load_keys(const Step& step, simt::Signal& signal) {
     if (!is_first_lane()) return;
-    simt::load_tile(stage_.values(), args_.values, value_corner(step), signals_.landed);
-    if (has_z()) simt::load_tile(stage_.spare(), args_.z, value_corner(step), signals_.landed);
+    const int blocks = kSteps ? args_.item_blocks : 1;
+    for (int tile = kSteps ? simt::cluster_rank() : 0; tile < kKeyTiles; tile += blocks) {
+      simt::load_tile(stage_.inputs[tile], key_map(tile),
+                      key_corner(args_, step, tile % Shape::kPanels), signal, blocks);
+    }
+  }
+
+  SB_DEVICE void load_values(const Step& step, simt::Signal& signal) {
+    simt::sync_warp();  // Other lanes may still be reading the outputs.
+    if (!is_first_lane()) return;
+    SB_UNROLL
+    for (int slice = 0; slice < kSlices; ++slice)
+      simt::load_tile(stage_.values(slice), args_.values, value_corner(step, slice), signal);
+    if (has_z()) simt::load_tile(stage_.spare(), args_.z, value_corner(step), signal);
   }
 
   SB_DEVICE void write_outputs(const Step& step) const {
-    if (step.outputs() < kChunkTokens) {
-      SB_PROBE("chunks.hopper.short_step");
-      write_rows<simt::kWarpSize, true>(stage_.values(), args_.tensors.out, value_corner(step),
-                                        step.outputs());
-    } else if (is_first_lane()) {
-      SB_PROBE("chunks.hopper.whole_step");
-      simt::store_tile(stage_.values(), args_.out, value_corner(step));
+    SB_UNROLL_BY(1)
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (step.outputs() < kChunkTokens) {
+        SB_PROBE("chunks.hopper.short_step");
+        write_rows<simt::kWarpSize, true>(stage_.values(slice), args_.tensors.out,
+                                          value_corner(step, slice), step.outputs());
+      } else if (is_first_lane()) {
+        SB_PROBE("chunks.hopper.whole_step");
+        simt::store_tile(stage_.values(slice), args_.out, value_corner(step, slice));
+      }
     }
   }
 
   SB_DEVICE void clear_past(int count) {
     SB_UNROLL_BY(1)
-    for (int tile = 0; tile < tiles(); ++tile)
+    for (int tile = 0; tile < kKeyTiles + value_tiles(); ++tile)
       clear_rows<simt::kWarpSize>(stage_.inputs[tile], count);
     simt::publish_to_bulk();
   }
 
-  SB_DEVICE void hand_on(int bytes_to_come) {
+  static SB_DEVICE void tell(simt::Signal& signal, int bytes_to_come) {
     simt::sync_warp();
-    if (is_first_lane()) simt::arrive(kPrepares ? signals_.fed : signals_.ready, bytes_to_come);
+    if (is_first_lane()) simt::arrive(signal, bytes_to_come);
   }
 
   const HopperArgs<Rule>& args_;
   int number_;
   Stage<Shape>& stage_;
   Signals& signals_;
+  int short_steps_ = 0;
 };
 
 }  // namespace samebits::recurrent::chunked

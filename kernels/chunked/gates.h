@@ -23,12 +23,16 @@ SB_DEVICE float decay_between(const Run& run, int from, int to) {
   return product;
 }
 
+template <class Rule>
+SB_DEVICE float skip_of(const Rule& rule, const Step& step) {
+  return rule.skip(fetch_all(rule.of_head(step.head)));
+}
+
 /// A lane has two tokens. Those past the step's last neither decay the state nor add to it.
 class StepGates {
  public:
-  /// Also gives the step its `skip`.
   template <class Rule>
-  SB_DEVICE void find(const Rule& rule, Step& step) {
+  SB_DEVICE void find(const Rule& rule, const Step& step) {
     if (step.count <= 0) return;
     const auto head = fetch_all(rule.of_head(step.head));
     std::array<typename Rule::TokenBits, 2> bits;
@@ -41,7 +45,18 @@ class StepGates {
       const Gates gates = rule.gates(head, bits[half]);
       if (token(half) < step.count) gates_[half] = gates;
     }
-    step.skip = rule.skip(head);
+  }
+
+  /// Starts the gates of 64 tokens on their way to L2.
+  template <class Rule>
+  SB_DEVICE void prefetch(const Args<Rule>& args, int first, int head) const {
+    SB_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      SB_UNROLL
+      for (const Element& element :
+           args.rule.of_token(std::min(first + token(half), args.batch.tokens - 1), head))
+        simt::prefetch(element.address);
+    }
   }
 
   SB_DEVICE void write(Decays& decays) const {

@@ -7,9 +7,9 @@ namespace chunked_gdn {
 SB_DEFINE_PROBES
 }
 
-Status launch_chunks(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+Status launch_chunks(const Device& device, const ChunkKernel& kernel, const BatchArgs& batch,
                      const ScanTensors& tensors, const GdnRule& rule, Stream stream) {
-  return chunked::launch_rule(device, plan, batch, tensors, gdn::rule_for(rule, tensors), stream);
+  return chunked::launch_rule(device, kernel, batch, tensors, gdn::rule_for(rule, tensors), stream);
 }
 
 }  // namespace samebits::recurrent

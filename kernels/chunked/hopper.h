@@ -8,18 +8,17 @@
 namespace samebits::recurrent::chunked {
 
 template <class Shape>
-inline constexpr int kHopperThreads =
-    (Ring<Shape>::kPreparesApart ? 1 + kStages : 3) * simt::kGroupThreads;
+inline constexpr int kHopperThreads = (Shape::kTeam == Team::kSingle ? 3 : 4) * simt::kGroupThreads;
 
 template <class Shape>
-SB_DEVICE void set_up_signals(int slices) {
+SB_DEVICE void set_up_signals(int blocks) {
   if (simt::thread_index() < kStages) {
     Signals& signals = Ring<Shape>::of_block().signals[simt::thread_index()];
     simt::init(signals.landed, 1);
     simt::init(signals.fed, 1);
-    simt::init(signals.read, 1);
-    simt::init(signals.ready, Ring<Shape>::kPreparesApart ? 1 : simt::kGroupWarps);
-    simt::init(signals.stepped, slices * simt::kGroupWarps);
+    simt::init(signals.read, simt::kGroupWarps);
+    simt::init(signals.ready, Ring<Shape>::kPreparesApart ? 1 : 1 + simt::kGroupWarps);
+    simt::init(signals.stepped, blocks * Shape::kSteppers * simt::kGroupWarps);
   }
   simt::sync_cluster();
 }
@@ -36,26 +35,40 @@ struct Turn {
   }
 };
 
+/// What a stepper takes from the ring.
 template <class Shape>
-SB_DEVICE void step_stages(const Args<typename Shape::Rule>& args) {
-  auto& ring = Ring<Shape>::of_block();
-  const Seat seat = Seat::own();
-  const int blocks = simt::cluster_blocks();
-  Stepper<Shape> stepper(args, seat);
-  for (Turn turn;; turn.next()) {
-    Signals& signals = ring.signals[turn.stage];
-    simt::await(signals.ready, turn.round);
-    const Step step = ring.stages[turn.stage].step;
-    if (step.is_end()) return;
-    stepper.take(ring.stages[turn.stage], step, [&] {
-      simt::publish_to_bulk();
-      simt::sync_warp();
-      if (seat.lane < blocks) simt::arrive_at(signals.stepped, seat.lane);
-    });
+class RingSteps {
+ public:
+  [[nodiscard]] SB_DEVICE Stage<Shape>& stage() const { return ring_.stages[turn_.stage]; }
+
+  [[nodiscard]] SB_DEVICE Step announced() const {
+    simt::await(ring_.signals[turn_.stage].fed, turn_.round);
+    return stage().step;
   }
+
+  SB_DEVICE void await_stage() const { simt::await(ring_.signals[turn_.stage].ready, turn_.round); }
+
+  SB_DEVICE void release() {
+    simt::sync_warp();
+    if (tells_a_block_) simt::arrive_at(ring_.signals[turn_.stage].stepped, lane_);
+    turn_.next();
+  }
+
+ private:
+  Ring<Shape>& ring_ = *reinterpret_cast<Ring<Shape>*>(simt::held_shared_memory());
+  Turn turn_;
+  /// From a shuffle, which keeps it in a register.
+  int lane_ = static_cast<int>(simt::shuffle(simt::lane(), simt::lane()));
+  bool tells_a_block_ = lane_ < simt::cluster_blocks();
+};
+
+template <class Shape>
+SB_DEVICE void step_stages(const Args<typename Shape::Rule>& args, int number) {
+  RingSteps<Shape> steps;
+  Stepper<Shape>(args, Seat::own(), number).run(steps);
 }
 
-/// For the block's own stepper.
+/// For the block's own steppers.
 template <class Shape>
 SB_DEVICE void prepare_stages(const Args<typename Shape::Rule>& args) {
   auto& ring = Ring<Shape>::of_block();
@@ -67,7 +80,7 @@ SB_DEVICE void prepare_stages(const Args<typename Shape::Rule>& args) {
     is_end = stage.step.is_end();
     if (!is_end) {
       Preparer<Shape> preparer(args.rule, seat);
-      preparer.read(stage);
+      preparer.read(stage, stage.decays[turn.round % 2], [] {});
       preparer.solve(stage);
       preparer.write(stage);
       simt::publish_to_bulk();
@@ -87,15 +100,17 @@ SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int numb
     simt::await(signals.fed, round);
     if (stage.step.is_end()) return;
     Preparer<Shape> preparer(args.rule, seat);
-    preparer.read(stage);
-    if (seat.warp == 0 && seat.lane == 0) simt::arrive(signals.read);
+    preparer.read(stage, stage.decays[round % 2], [&] {
+      simt::sync_warp();
+      if (seat.lane == 0) simt::arrive(signals.read);
+    });
     preparer.solve(stage);
     // This shows both that the last copies have left here, and that there is room for the next.
     if (round > 0) simt::await(signals.stepped, round - 1);
     preparer.write(stage);
     simt::publish_to_bulk();
     simt::sync_group();
-    if (seat.warp == 0 && seat.lane < args.item_slices)
+    if (seat.warp == 0 && seat.lane < args.item_blocks)
       simt::send(stage.mixers, Stage<Shape>::kPreparedBytes, signals.ready, seat.lane);
   }
 }
@@ -106,34 +121,40 @@ SB_DEVICE void feed_stages(const HopperArgs<typename Shape::Rule>& args) {
   if (stage < kStages) Feeder<Shape, kPrepares, kSteps>(args, stage).run();
 }
 
-/// Each group takes the registers that its role needs, out of 512 for one thread of each.
+// Each group takes the registers that its role needs, out of 512 for one thread of each.
+
 template <class Shape>
-SB_DEVICE void play_role(const HopperArgs<typename Shape::Rule>& args) {
-  constexpr bool kApart = Ring<Shape>::kPreparesApart;
-  const auto group = static_cast<int>(simt::shuffle(simt::warp() / simt::kGroupWarps, 0));
-  if constexpr (kApart) {
-    if (simt::cluster_rank() == args.item_slices) {
-      if (group == 0) {
-        simt::give_up_registers<80>();
-        feed_stages<Shape, true, false>(args);
-      } else {
-        simt::claim_registers<144>();
-        prepare_and_send<Shape>(args, group - 1);
-      }
-      return;
-    }
-  }
-  if (group == 0) {
+SB_DEVICE void play_spread_role(const HopperArgs<typename Shape::Rule>& args, int group) {
+  const bool prepares = simt::cluster_rank() == args.item_blocks;
+  if (prepares && group == 0) {
+    simt::give_up_registers<80>();
+    feed_stages<Shape, true, false>(args);
+  } else if (prepares) {
+    simt::claim_registers<144>();
+    prepare_and_send<Shape>(args, group - 1);
+  } else if (group == 0) {
     simt::give_up_registers<104>();
-    feed_stages<Shape, !kApart, true>(args);
+    feed_stages<Shape, false, true>(args);
   } else if (group == 1) {
-    simt::claim_registers<kApart ? 256 : 240>();
-    step_stages<Shape>(args);
-  } else if constexpr (kApart) {
-    simt::give_up_registers<24>();
+    simt::claim_registers<256>();
+    step_stages<Shape>(args, 0);
   } else {
-    simt::give_up_registers<160>();
+    simt::give_up_registers<24>();
+  }
+}
+
+template <class Shape>
+SB_DEVICE void play_role(const HopperArgs<typename Shape::Rule>& args, int group) {
+  constexpr bool kIsPair = Shape::kTeam == Team::kPair;
+  if (group == 0) {
+    simt::give_up_registers<kIsPair ? 40 : 104>();
+    feed_stages<Shape, true, true>(args);
+  } else if (group == 1) {
+    simt::give_up_registers<kIsPair ? 120 : 144>();
     prepare_stages<Shape>(args);
+  } else {
+    simt::claim_registers<kIsPair ? 176 : 256>();
+    step_stages<Shape>(args, kIsPair ? group - 2 : 0);
   }
 }
 
@@ -141,11 +162,21 @@ template <class Shape>
 SB_KERNEL(kHopperThreads<Shape>)
 void hopper(SB_IN_PLACE const HopperArgs<typename Shape::Rule> args) {
   if constexpr (SB_HAS_GROUP_PRODUCTS) {
-    simt::admit_later_work();
-    set_up_signals<Shape>(args.item_slices);
-    play_role<Shape>(args);
+    if (simt::thread_index() == 0) {
+      SB_UNROLL
+      for (const simt::TileMap* map : {&args.keys, &args.queries, &args.values, &args.out})
+        simt::prefetch_map(*map);
+    }
+    set_up_signals<Shape>(args.item_blocks);
+    simt::begin_beside(args.batch.follows);
+    const auto group = static_cast<int>(simt::shuffle(simt::warp() / simt::kGroupWarps, 0));
+    if constexpr (Shape::kTeam == Team::kSpread) {
+      play_spread_role<Shape>(args, group);
+    } else {
+      play_role<Shape>(args, group);
+    }
     simt::sync_cluster();  // Until here, other blocks may still signal or copy to this one.
-    simt::await_earlier_work();
+    simt::end_beside(args.batch.follows);
   }
 }
 

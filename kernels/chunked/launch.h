@@ -1,8 +1,4 @@
-// Launches the chunked scan, right after the recurrence has been launched for the batch's other
-// rows.
-//
-// It need not wait for that kernel, whose rows share nothing with its own, and which has itself
-// waited for all earlier work by the time that this one starts. It only must not end first.
+// Launches one kernel of the chunked scan.
 #pragma once
 
 #include <algorithm>
@@ -38,41 +34,50 @@ Status launch_hopper(const Device& device, const Args<typename Shape::Rule>& com
     if (array.data == nullptr) continue;
     if (const Status status = simt::map_tiles(array, *map); !status.ok()) return status;
   }
-  const int blocks = args.item_slices + (Ring<Shape>::kPreparesApart ? 1 : 0);
-  args.workers = std::min(args.workers, simt::clusters_at_once(device, blocks));
+  const int blocks = args.item_blocks + (Ring<Shape>::kPreparesApart ? 1 : 0);
   const simt::Grid grid = {args.workers, blocks, kHopperThreads<Shape>, sizeof(Ring<Shape>), true};
   return simt::launch(device, grid, stream, hopper<Shape>, args);
 }
 
 template <class Format, class Rule>
-Status launch_format(const Device& device, const ChunkPlan& plan, const Args<Rule>& args,
-                     Stream stream) {
-  if (plan.is_hopper) return launch_hopper<Shape<Rule, Format, 2, true>>(device, args, stream);
+Status launch_format(const Device& device, Team team, const Args<Rule>& args, Stream stream) {
+  if constexpr (Rule::kPredicts) {
+    if (team == Team::kSpread)
+      return launch_hopper<Shape<Rule, Format, 2, Team::kSpread>>(device, args, stream);
+    if (team == Team::kPair)
+      return launch_hopper<Shape<Rule, Format, 2, Team::kPair>>(device, args, stream);
+  } else if (team == Team::kSingle) {
+    return launch_hopper<Shape<Rule, Format, 2, Team::kSingle>>(device, args, stream);
+  }
   if (args.key_dim <= 2 * kTileSize)
-    return launch_portable<Shape<Rule, Format, 2, false>>(device, args, stream);
+    return launch_portable<Shape<Rule, Format, 2, Team::kPortable>>(device, args, stream);
   SB_PROBE("chunks.launch.long_keys");
-  return launch_portable<Shape<Rule, Format, 4, false>>(device, args, stream);
+  return launch_portable<Shape<Rule, Format, 4, Team::kPortable>>(device, args, stream);
 }
 
 template <class Rule>
-Status launch_rule(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+Status launch_rule(const Device& device, const ChunkKernel& kernel, const BatchArgs& batch,
                    ScanTensors tensors, const Rule& rule, Stream stream) {
   if (tensors.pools.snapshots.data == nullptr) tensors.pools.snapshots = tensors.pools.state;
   const auto [slots, heads, value_dim, key_dim] = tensors.pools.state.shape;
-  const int64_t slices = divide_up(value_dim, kSliceRows);
+  const int block_rows = steppers_of(kernel.team) * kSliceRows;
+  const int64_t blocks = divide_up(value_dim, block_rows);
   const Args<Rule> args = {.batch = batch,
                            .tensors = tensors,
                            .rule = rule,
-                           .slices_per_head = Divisor(slices),
+                           .blocks_per_head = Divisor(blocks),
                            .heads_per_group = Divisor(heads / tensors.key.shape[1]),
-                           .items_per_row = Divisor(heads * slices / plan.item_slices),
-                           .item_slices = plan.item_slices,
-                           .workers = plan.most_workers,
+                           .items_per_row = Divisor(heads * blocks / kernel.item_blocks),
+                           .item_blocks = kernel.item_blocks,
+                           .block_rows = block_rows,
+                           .workers = kernel.workers,
+                           .share = kernel.share,
                            .key_dim = static_cast<int>(key_dim),
                            .value_dim = static_cast<int>(value_dim)};
-  if (tensors.value.dtype == DType::kBF16) return launch_format<BF16>(device, plan, args, stream);
+  if (tensors.value.dtype == DType::kBF16)
+    return launch_format<BF16>(device, kernel.team, args, stream);
   SB_PROBE("chunks.launch.f16");
-  return launch_format<F16>(device, plan, args, stream);
+  return launch_format<F16>(device, kernel.team, args, stream);
 }
 
 }  // namespace samebits::recurrent::chunked

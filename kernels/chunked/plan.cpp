@@ -10,7 +10,7 @@ namespace samebits::recurrent {
 namespace {
 
 constexpr int kLongestHopperKey = 128;
-constexpr int kHopperSharedBytes = 208 << 10;
+constexpr int kHopperSharedBytes = 224 << 10;
 
 template <class Test>
 bool all_activations(const ScanTensors& tensors, Test test) {
@@ -54,15 +54,83 @@ std::optional<RecurrentPlan> portable_plan(const Device& device, const ScanTenso
   return {};
 }
 
-/// The slices of an item have the same keys, and in GDN the same gates.
-int item_slices_of(const Device& device, const ScanTensors& tensors, bool predicts) {
-  const auto& shape = tensors.pools.state.shape;
-  const int64_t alike =
-      divide_up(shape[2], kSliceRows) * (predicts ? 1 : shape[1] / tensors.key.shape[1]);
-  int slices = predicts ? std::min(3, device.max_cluster - 1) : 2;
-  while (alike % slices != 0) --slices;
-  return slices;
+/// Of the time that a pair takes for a chunk to the time that a spread team does.
+constexpr float kPairSlowness = 2.2F;
+/// With fewer tokens, a second launch costs more than the wrong team could.
+constexpr int64_t kFewestTokensForEither = 512;
+
+int largest_divisor(int64_t number, int most) {
+  while (number % most != 0) --most;
+  return most;
 }
+
+class Planner {
+ public:
+  Planner(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors)
+      : device_(device),
+        tensors_(tensors),
+        tokens_(tensors.value.shape[0]),
+        rows_(std::min(batch.read_slots.size, tokens_)),
+        heads_(tensors.value.shape[1]),
+        slices_(divide_up(tensors.value.shape[2], kSliceRows)),
+        longest_row_(batch.longest_row) {}
+
+  [[nodiscard]] ChunkKernel portable(bool expects_none) const {
+    const bool two_fit =
+        tensors_.key.shape[2] <= kLongestHopperKey && device_.shared_bytes_per_sm >= 140 << 10;
+    if (expects_none) return kernel(Team::kPortable, 1, device_.sm_count);
+    return kernel(Team::kPortable, 1, device_.sm_count * (two_fit ? 2 : 1));
+  }
+
+  [[nodiscard]] ChunkPlan for_mamba2() const {
+    SB_PROBE("chunks.plan.single");
+    const int blocks = largest_divisor(slices_ * heads_ / tensors_.key.shape[1], 2);
+    if (blocks > 1) SB_PROBE("chunks.plan.shared_keys");
+    return {{"chunks/single", "sm_90a, with aligned tensors"},
+            {kernel(Team::kSingle, blocks, simt::clusters_at_once(device_, blocks))}};
+  }
+
+  [[nodiscard]] ChunkPlan for_gdn() const {
+    const int steppers = largest_divisor(slices_, std::min(3, device_.max_cluster - 1));
+    const int clusters = simt::clusters_at_once(device_, steppers + 1);
+    ChunkKernel spread = kernel(Team::kSpread, steppers, clusters);
+    ChunkKernel pair = kernel(Team::kPair, 1, device_.sm_count);
+    // Spread teams get through this many rows in the time that pairs take for one.
+    const float even = kPairSlowness * static_cast<float>(clusters * steppers) /
+                       static_cast<float>(heads_ * slices_);
+    const bool is_hinted = longest_row_ > 0;
+    const float most = is_hinted ? static_cast<float>(tokens_) / static_cast<float>(longest_row_)
+                                 : static_cast<float>(rows_);
+    if (std::min(most, static_cast<float>(rows_)) <= even) {
+      SB_PROBE("chunks.plan.spread");
+      return {{"chunks/spread", "the rows are too few to fill the GPU"}, {spread}};
+    }
+    if (is_hinted || even < 1 || tokens_ < kFewestTokensForEither) {
+      SB_PROBE("chunks.plan.pair");
+      return {{"chunks/pair", "the rows are many or short"}, {pair}};
+    }
+    SB_PROBE("chunks.plan.either");
+    spread.share.up_to = pair.share.above = even;
+    ChunkPlan plan = {{"chunks/either", "the rows' lengths decide, on the device"}, {spread, pair}};
+    // The first holds up the second, so it is the likelier to have work.
+    if (tokens_ > kFewestTokensForEither * rows_) std::swap(plan.kernels[0], plan.kernels[1]);
+    return plan;
+  }
+
+ private:
+  [[nodiscard]] ChunkKernel kernel(Team team, int item_blocks, int at_once) const {
+    const int64_t items = heads_ * divide_up(slices_, steppers_of(team)) / item_blocks;
+    return {team, item_blocks, static_cast<int>(std::min<int64_t>(rows_ * items, at_once))};
+  }
+
+  const Device& device_;
+  const ScanTensors& tensors_;
+  int64_t tokens_;
+  int64_t rows_;
+  int64_t heads_;
+  int64_t slices_;  ///< Of a head.
+  int longest_row_;
+};
 
 }  // namespace
 
@@ -75,25 +143,17 @@ bool activations_are_packed(const ScanTensors& tensors) {
   return all_activations(tensors, [](const Input<3>& array) { return moves_in_packs(array, 8); });
 }
 
-ChunkPlan plan_chunks(const Device& device, int64_t rows, const ScanTensors& tensors,
+ChunkPlan plan_chunks(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors,
                       bool predicts) {
-  ChunkPlan plan;
-  const auto& shape = tensors.pools.state.shape;
-  const int64_t slices =
-      std::min(rows, tensors.value.shape[0]) * shape[1] * divide_up(shape[2], kSliceRows);
-  int64_t at_once = device.sm_count;
-  if (const auto portable = portable_plan(device, tensors)) {
-    plan.summary = *portable;
-    at_once *= shape[3] <= kLongestHopperKey && device.shared_bytes_per_sm >= 140 << 10 ? 2 : 1;
-  } else {
-    SB_PROBE("chunks.plan.hopper");
-    plan.summary = {"chunks/hopper", "sm_90a, with aligned tensors"};
-    plan.is_hopper = true;
-    plan.item_slices = item_slices_of(device, tensors, predicts);
-    if (plan.item_slices > 1) SB_PROBE("chunks.plan.shared_keys");
+  const Planner planner(device, batch, tensors);
+  // The Hopper kernels take whole SMs, which would hold up a decode even if they found no work.
+  if (tensors.value.shape[0] <= batch.read_slots.size && batch.longest_row <= 1) {
+    SB_PROBE("chunks.plan.expects_none");
+    return {{}, {planner.portable(true)}, true};
   }
-  plan.most_workers = static_cast<int>(std::min(slices / plan.item_slices, at_once));
-  return plan;
+  if (const auto summary = portable_plan(device, tensors))
+    return {*summary, {planner.portable(false)}};
+  return predicts ? planner.for_gdn() : planner.for_mamba2();
 }
 
 }  // namespace samebits::recurrent

@@ -30,45 +30,73 @@ SB_DEVICE void read_inputs(const Args<typename Shape::Rule>& args, const Step& s
   }
 }
 
+/// Loads and prepares each step when it is asked for.
+template <class Shape>
+class OwnSteps {
+  using Rule = typename Shape::Rule;
+
+ public:
+  SB_DEVICE OwnSteps(const PortableArgs<Rule>& args, Seat seat)
+      : args_(args), seat_(seat), walk_(args, 0) {}
+
+  static SB_DEVICE Stage<Shape>& stage() {
+    return *reinterpret_cast<Stage<Shape>*>(simt::shared_memory());
+  }
+
+  SB_DEVICE Step announced() {
+    step_ = walk_.next();
+    if (!step_.is_end()) step_.skip = skip_of(args_.rule, step_);
+    return step_;
+  }
+
+  SB_DEVICE void await_stage() {
+    StepGates gates;
+    gates.find(args_.rule, step_);
+    if (args_.is_packed) {
+      SB_PROBE("chunks.portable.packed");
+      read_inputs<true>(args_, step_, stage());
+    } else {
+      SB_PROBE("chunks.portable.scalar");
+      read_inputs<false>(args_, step_, stage());
+    }
+    if (seat_.warp == 0) gates.write(stage().decays[0]);
+    simt::sync_block();
+
+    Preparer<Shape> preparer(args_.rule, seat_);
+    preparer.read(stage(), stage().decays[0], [] {});
+    preparer.solve(stage());
+    preparer.write(stage());
+    simt::sync_block();
+  }
+
+  /// Each thread writes out the runs that it will fill next, so no barrier is needed in between.
+  SB_DEVICE void release() const {
+    simt::sync_block();
+    const Output<3>& out = args_.tensors.out;
+    if (args_.is_packed) {
+      write_rows<simt::kGroupThreads, true>(stage().values(), out, value_corner(step_),
+                                            step_.outputs());
+    } else {
+      write_rows<simt::kGroupThreads, false>(stage().values(), out, value_corner(step_),
+                                             step_.outputs());
+    }
+  }
+
+ private:
+  const PortableArgs<Rule>& args_;
+  Seat seat_;
+  Walk<Rule> walk_;
+  Step step_;
+};
+
 template <class Shape>
 SB_KERNEL(simt::kGroupThreads)
 void portable(SB_IN_PLACE const PortableArgs<typename Shape::Rule> args) {
-  simt::admit_later_work();
-  auto& stage = *reinterpret_cast<Stage<Shape>*>(simt::shared_memory());
+  simt::begin_beside(args.batch.follows);
   const Seat seat = Seat::own();
-  Walk<typename Shape::Rule> walk(args, 0);
-  Stepper<Shape> stepper(args, seat);
-  for (Step step = walk.next(); !step.is_end(); step = walk.next()) {
-    StepGates gates;
-    gates.find(args.rule, step);
-    if (args.is_packed) {
-      SB_PROBE("chunks.portable.packed");
-      read_inputs<true>(args, step, stage);
-    } else {
-      SB_PROBE("chunks.portable.scalar");
-      read_inputs<false>(args, step, stage);
-    }
-    if (seat.warp == 0) gates.write(stage.decays);
-    simt::sync_block();
-
-    Preparer<Shape> preparer(args.rule, seat);
-    preparer.read(stage);
-    preparer.solve(stage);
-    preparer.write(stage);
-    simt::sync_block();
-
-    stepper.take(stage, step, [] { simt::sync_block(); });
-    // Each thread writes out the runs that it will fill next, so no barrier is needed in between.
-    const Output<3>& out = args.tensors.out;
-    if (args.is_packed) {
-      write_rows<simt::kGroupThreads, true>(stage.values(), out, value_corner(step),
-                                            step.outputs());
-    } else {
-      write_rows<simt::kGroupThreads, false>(stage.values(), out, value_corner(step),
-                                             step.outputs());
-    }
-  }
-  simt::await_earlier_work();
+  OwnSteps<Shape> steps(args, seat);
+  Stepper<Shape>(args, seat).run(steps);
+  simt::end_beside(args.batch.follows);
 }
 
 }  // namespace samebits::recurrent::chunked

@@ -13,12 +13,11 @@
 
 namespace samebits::recurrent::chunked {
 
-/// Its steps are `read`, `solve` and `write`. The stage's inputs are free after the first.
+/// Its steps are `read`, `solve` and `write`.
 template <class Shape>
 class Preparer {
   using Format = typename Shape::Format;
   using Rule = typename Shape::Rule;
-  using Rows = std::array<Strip, Shape::kPanels>;
   /// A number for each of the lane's two rows.
   using Pair = Floats<2>;
 
@@ -28,32 +27,48 @@ class Preparer {
     Fragment links;
   };
 
+  struct RowDecays {
+    Run totals;         ///< Of each run.
+    float first_total;  ///< Of the warp's first run.
+    Pair entering;
+    std::array<Run, 2> runs;
+  };
+
  public:
   SB_DEVICE Preparer(const Rule& rule, Seat seat) : rule_(rule), seat_(seat) {}
 
-  SB_DEVICE void read(Stage<Shape>& stage) {
+  /// Calls `release` once the warp has done with the keys and queries.
+  template <class Release>
+  SB_DEVICE void read(Stage<Shape>& stage, Decays& decays, Release release) {
+    const RowDecays rows = row_decays(decays);
     Panel key_dots = {};
     Panel query_dots;
-    if constexpr (Shape::kPredicts) key_scale_ = dots_with_keys(key_dots, stage.keys(), stage, 1);
-    query_scale_ = dots_with_keys(query_dots, stage.queries(), stage, rule_.query_scale());
-    if constexpr (Shape::kPredicts) {
-      scale_gains(stage.decays);
-      simt::sync_group();
-    }
-    const Run totals = totals_of(stage.decays);
-    const Mixed diagonal =
-        weigh<true>(diagonal_weights(stage.decays), on_diagonal(query_dots), on_diagonal(key_dots));
+    if constexpr (Shape::kPredicts)
+      start_dots<Shape>(key_dots, stage.keys(), stage.keys(), seat_.warp);
+    start_dots<Shape>(query_dots, stage.queries(), stage.keys(), seat_.warp);
+    if (rule_.normalises()) find_norms(stage, decays);
+    const Sums weights = diagonal_weights(decays, rows);
+    Panel leaving;
+    SB_UNROLL
+    for (int block = 0; block + 1 < kTileBlocks; ++block)
+      leaving[block] = decays.leaving.of_block(block, seat_.lane);
+    const int token = seat_.row(own_half());
+    fade_ = decay_between(rows.totals, token / kRunTokens, kRuns) * decays.leaving[token];
+    finish<Shape, 0>(query_dots);
+    if constexpr (Shape::kPredicts) finish<Shape, 0>(key_dots);
+    release();
+
+    const Mixed diagonal = weigh<true>(weights, on_diagonal(query_dots), on_diagonal(key_dots));
     SB_UNROLL
     for (int block = kTileBlocks - 1; block >= 0; --block) {
       if (block == seat_.warp) scores_[block] = diagonal.scores;
       if (block >= seat_.warp) continue;
-      const Mixed lower = weigh<false>(lower_weights(stage.decays, totals, block),
+      const Mixed lower = weigh<false>(lower_weights(leaving[block], rows.totals, block),
                                        query_dots[block], key_dots[block]);
       scores_[block] = lower.scores;
       if constexpr (Shape::kPredicts)
         simt::store_block(stage.spare(), seat_.warp, block, lower.links);
     }
-    find_fades(stage.decays, totals);
     if constexpr (Shape::kPredicts) {
       diagonal_ = invert_block(diagonal.links, seat_.lane);
       simt::store_block(stage.spare(), seat_.warp, seat_.warp, narrowed<F16>(diagonal_));
@@ -89,37 +104,33 @@ class Preparer {
     return own_half() == 0 ? pair[0] : pair[1];
   }
 
-  /// Returns what each row of `tiles` stands to be scaled by.
-  SB_DEVICE Pair dots_with_keys(Panel& dots, const Tile* tiles, const Stage<Shape>& stage,
-                                float scale) const {
-    Rows rows;
+  SB_DEVICE void find_norms(const Stage<Shape>& stage, Decays& decays) {
+    SB_PROBE("chunks.prepare.norms");
+    const Pair key_squares = squares_of(stage.keys());
+    const Pair query_squares = squares_of(stage.queries());
+    // A zero row must not take the factor of 1000 that could overflow fp16.
+    const auto factor = [](float squares) {
+      return simt::select(squares == 0, 0, numerics::reciprocal_sqrt(squares + 1e-6F));
+    };
     SB_UNROLL
-    for (int step = 0; step < Shape::kPanels * kTileBlocks; ++step) {
-      rows[step / kTileBlocks][step % kTileBlocks] =
-          simt::load_block(tiles[step / kTileBlocks], seat_.warp, step % kTileBlocks);
+    for (int half = 0; half < 2; ++half) {
+      key_scale_[half] = factor(key_squares[half]);
+      query_scale_[half] *= factor(query_squares[half]);
     }
-    const Pair squares = rule_.normalises() ? squares_of(rows) : Pair{};
-    start_dots<Shape>(dots, rows, stage.keys());
-    Pair scales = {scale, scale};
-    if (rule_.normalises()) {
-      SB_PROBE("chunks.prepare.norms");
-      SB_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        // A zero row must not take the factor of 1000 that could overflow fp16.
-        const float inverse = numerics::reciprocal_sqrt(squares[half] + 1e-6F);
-        scales[half] *= squares[half] == 0 ? 0 : inverse;
-      }
+    if (owns_a_row()) {
+      decays.gain[seat_.row(own_half())] *= own(key_scale_);
+      decays.leaving[seat_.row(own_half())] *= own(key_scale_);
     }
-    finish<Shape, 0>(dots);
-    return scales;
+    simt::sync_group();
   }
 
-  /// The diagonal of the rows' product with themselves.
-  [[nodiscard]] SB_DEVICE Pair squares_of(const Rows& rows) const {
+  /// The diagonal of the warp's rows' product with themselves.
+  [[nodiscard]] SB_DEVICE Pair squares_of(const Tile* tiles) const {
     Sums sums = {};
     SB_UNROLL
     for (int step = 0; step < Shape::kPanels * kTileBlocks; ++step) {
-      const Fragment& block = rows[step / kTileBlocks][step % kTileBlocks];
+      const Fragment block =
+          simt::load_block(tiles[step / kTileBlocks], seat_.warp, step % kTileBlocks);
       simt::multiply_add<Format>(sums, block, block);
     }
     const int row = seat_.lane / 4;
@@ -130,42 +141,41 @@ class Preparer {
     return {from_holder(sums[0], sums[1]), from_holder(sums[6], sums[7])};
   }
 
-  SB_DEVICE void scale_gains(Decays& decays) const {
-    if (!owns_a_row()) return;
-    decays.gain[seat_.row(own_half())] *= own(key_scale_);
-    decays.leaving[seat_.row(own_half())] *= own(key_scale_);
-  }
-
-  static SB_DEVICE Run totals_of(const Decays& decays) {
-    Run totals;
+  /// Loaded first, since loads queue up behind products.
+  [[nodiscard]] SB_DEVICE RowDecays row_decays(const Decays& decays) const {
+    RowDecays rows;
     SB_UNROLL
-    for (int run = 0; run < kRuns; ++run) totals[run] = decays.entering[(run + 1) * kRunTokens - 1];
-    return totals;
+    for (int run = 0; run < kRuns; ++run)
+      rows.totals[run] = decays.entering[(run + 1) * kRunTokens - 1];
+    rows.first_total = decays.entering[seat_.warp * kBlockSize + kRunTokens - 1];
+    SB_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      rows.entering[half] = decays.entering[seat_.row(half)];
+      rows.runs[half] = run_of(decays, seat_.row(half));
+    }
+    return rows;
   }
 
   /// A weight is a column's gain, times the decay from that token to the row's. This block starts
   /// `reach_`: the decay from before the runs done so far.
-  SB_DEVICE Sums diagonal_weights(const Decays& decays) {
+  SB_DEVICE Sums diagonal_weights(const Decays& decays, const RowDecays& rows) {
     Sums weights = decays.gain.of_block(seat_.warp, seat_.lane);
     const Sums leaving = decays.leaving.of_block(seat_.warp, seat_.lane);
     SB_UNROLL
     for (int half = 0; half < 2; ++half) {
-      reach_[half] = decays.entering[seat_.row(half)];
-      const Run run = run_of(decays, seat_.row(half));
       SB_UNROLL
       for (int side = 0; side < 2; ++side) {
         weights[6 * half + side] *=
-            decay_between(run, simt::column_in_block(seat_.lane, side), seat_.lane / 4);
+            decay_between(rows.runs[half], simt::column_in_block(seat_.lane, side), seat_.lane / 4);
       }
     }
-    weights[2] = reach_[1] * leaving[2];
-    weights[3] = reach_[1] * leaving[3];
-    reach_[1] *= decays.entering[seat_.warp * kBlockSize + kRunTokens - 1];
+    weights[2] = rows.entering[1] * leaving[2];
+    weights[3] = rows.entering[1] * leaving[3];
+    reach_ = {rows.entering[0], rows.entering[1] * rows.first_total};
     return weights;
   }
 
-  SB_DEVICE Sums lower_weights(const Decays& decays, const Run& totals, int block) {
-    Sums weights = decays.leaving.of_block(block, seat_.lane);
+  SB_DEVICE Sums lower_weights(Sums weights, const Run& totals, int block) {
     SB_UNROLL
     for (int pair = 3; pair >= 0; --pair) {
       float& reach = reach_[pair % 2];
@@ -209,15 +219,10 @@ class Preparer {
     return picked;
   }
 
-  SB_DEVICE void find_fades(Decays& decays, const Run& totals) {
-    const int token = seat_.row(own_half());
-    fade_ = decay_between(totals, token / kRunTokens, kRuns) * decays.leaving[token];
-  }
-
   const Rule& rule_;
   Seat seat_;
   Pair key_scale_ = {1, 1};
-  Pair query_scale_ = {1, 1};
+  Pair query_scale_ = {rule_.query_scale(), rule_.query_scale()};
   Pair reach_ = {};
   float fade_ = 0;
   Sums diagonal_ = {};

@@ -26,12 +26,35 @@ SB_DEVICE void start(Panel& sums, Strip& a, const Tile& b, bool accumulates) {
   }
 }
 
-/// Starts one product for each panel: a times the transpose of the tiles side by side.
-template <class Shape>
+/// Starts one product for each of these panels: a times the transpose of the tiles side by side.
+template <class Shape, int kFirst, int kEnd>
 SB_DEVICE void start_dots(Panel& sums, std::array<Strip, Shape::kPanels>& a, const Tile* b) {
   SB_UNROLL
-  for (int panel = 0; panel < Shape::kPanels; ++panel)
+  for (int panel = kFirst; panel < kEnd; ++panel)
     start<Shape, true>(sums, a[panel], b[panel], panel > 0);
+}
+
+/// The warp's 16 rows of a tile.
+SB_DEVICE Strip load_rows(const Tile& tile, int warp) {
+  Strip strip;
+  SB_UNROLL
+  for (int block = 0; block < kTileBlocks; ++block)
+    strip[block] = simt::load_block(tile, warp, block);
+  return strip;
+}
+
+/// The same for all panels, where a is in tiles too.
+template <class Shape>
+SB_DEVICE void start_dots(Panel& sums, const Tile* a, const Tile* b, int warp) {
+  SB_UNROLL
+  for (int panel = 0; panel < Shape::kPanels; ++panel) {
+    if constexpr (Shape::kHopper) {
+      simt::start_product<typename Shape::Format>(sums, a[panel], b[panel], panel > 0);
+    } else {
+      Strip rows = load_rows(a[panel], warp);
+      start<Shape, true>(sums, rows, b[panel], panel > 0);
+    }
+  }
 }
 
 /// Makes `sums` readable, if no more than `kLater` products were started after theirs.
@@ -40,6 +63,15 @@ SB_DEVICE void finish(Panel& sums) {
   if constexpr (Shape::kHopper) {
     simt::await_products<kLater>();
     simt::settle(sums);
+  }
+}
+
+template <class Shape, int kLater>
+SB_DEVICE void finish(std::array<Panel, Shape::kPanels>& all) {
+  if constexpr (Shape::kHopper) {
+    simt::await_products<kLater>();
+    SB_UNROLL
+    for (Panel& sums : all) simt::settle(sums);
   }
 }
 

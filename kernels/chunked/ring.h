@@ -1,8 +1,4 @@
 // What the roles of the Hopper kernel share: a ring of stages, and the signals that pass each on.
-//
-// A cluster takes an item. Each of its first blocks steps one slice, and they share the loads of
-// keys and queries. GDN's preparing is as much work as a step, so one more block does it for all of
-// them.
 #pragma once
 
 #include "kernels/chunked/stage.h"
@@ -21,10 +17,10 @@ struct HopperArgs : Args<Rule> {
   simt::TileMap out;
 };
 
-/// Each has one round for each use of its stage.
+/// Each but the first has one round for each use of its stage.
 struct Signals {
-  simt::Signal landed;   ///< The feeder's copies are in.
-  simt::Signal fed;      ///< The stage can be prepared.
+  simt::Signal landed;   ///< The copies of a short step are in, for the feeder to clear their ends.
+  simt::Signal fed;      ///< The step is known, and the stage can be prepared.
   simt::Signal read;     ///< A block that only prepares has done with the inputs.
   simt::Signal ready;    ///< The stage can be stepped.
   simt::Signal stepped;  ///< In every block of the cluster.
@@ -32,7 +28,7 @@ struct Signals {
 
 template <class Shape>
 struct Ring {
-  static constexpr bool kPreparesApart = Shape::kPredicts;
+  static constexpr bool kPreparesApart = Shape::kTeam == Team::kSpread;
 
   Stage<Shape> stages[kStages];
   Signals signals[kStages];

@@ -11,7 +11,8 @@ class Slice {
  public:
   std::array<Panel, Shape::kPanels> panels = {};
 
-  SB_DEVICE Slice(const Args<typename Shape::Rule>& args, Seat seat) : args_(args), seat_(seat) {}
+  SB_DEVICE Slice(const Args<typename Shape::Rule>& args, Seat seat, int number)
+      : args_(args), seat_(seat), number_(number) {}
 
   SB_DEVICE void load(const Step& step) {
     panels = {};
@@ -41,6 +42,11 @@ class Slice {
     });
   }
 
+  [[nodiscard]] SB_DEVICE bool changes_at_end_of_chunk() const {
+    return args_.tensors.pools.state.dtype != DType::kF32 ||
+           args_.key_dim != Shape::kPanels * kTileSize;
+  }
+
   /// Leaves it as a save and a load would, so that a prompt may be cut here.
   SB_DEVICE void end_chunk() {
     const DType dtype = args_.tensors.pools.state.dtype;
@@ -48,7 +54,7 @@ class Slice {
       SB_PROBE("chunks.state.16_bit");
       with_half_format(dtype, [&](auto format) {
         for_each_block([&](Sums& sums, int /*column*/) {
-          sums = widened<decltype(format)>(narrowed<decltype(format)>(sums));
+          sums = widened<decltype(format)>(chunked::narrowed<decltype(format)>(sums));
         });
       });
     }
@@ -61,6 +67,14 @@ class Slice {
         if (column + simt::column_in_block(seat_.lane, element) >= args_.key_dim) sums[element] = 0;
       }
     });
+  }
+
+  [[nodiscard]] SB_DEVICE std::array<Strip, Shape::kPanels> narrowed() const {
+    std::array<Strip, Shape::kPanels> strips;
+    SB_UNROLL
+    for (int panel = 0; panel < Shape::kPanels; ++panel)
+      strips[panel] = chunked::narrowed<typename Shape::Format>(panels[panel]);
+    return strips;
   }
 
   /// Each with its first column.
@@ -93,7 +107,7 @@ class Slice {
     const int first_column = simt::opaque(simt::column_in_block(seat_.lane, 0));
     SB_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const int row = step.first_row + seat_.row(half);
+      const int row = step.first_row + number_ * kSliceRows + seat_.row(half);
       const int columns = row < args_.value_dim ? args_.key_dim - first_column : 0;
       auto* first =
           static_cast<typename Format::Bits*>(pool.data) + slot * pool.strides[0] +
@@ -108,6 +122,7 @@ class Slice {
 
   const Args<typename Shape::Rule>& args_;
   Seat seat_;
+  int number_;  ///< Among the block's.
 };
 
 }  // namespace samebits::recurrent::chunked

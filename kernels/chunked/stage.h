@@ -25,12 +25,14 @@ using simt::Tile;
 
 static_assert(kChunkTokens == kTileSize && kSliceRows == kTileSize);
 
-template <class RuleType, class FormatType, int kKeyPanels, bool kIsHopper>
+template <class RuleType, class FormatType, int kKeyPanels, Team kOwnTeam>
 struct Shape {
   using Rule = RuleType;
   using Format = FormatType;
   static constexpr int kPanels = kKeyPanels;  ///< Of 64 key columns.
-  static constexpr bool kHopper = kIsHopper;
+  static constexpr Team kTeam = kOwnTeam;
+  static constexpr bool kHopper = kTeam != Team::kPortable;
+  static constexpr int kSteppers = steppers_of(kTeam);  ///< Of a block.
   static constexpr bool kPredicts = Rule::kPredicts;
 };
 
@@ -39,16 +41,18 @@ struct Args {
   BatchArgs batch;
   ScanTensors tensors;
   Rule rule;
-  Divisor slices_per_head;
+  Divisor blocks_per_head;
   Divisor heads_per_group;
   Divisor items_per_row;
-  int item_slices;
+  int item_blocks;
+  int block_rows;
   int workers;
+  Share share;
   int key_dim;
   int value_dim;
 };
 
-/// Up to 64 tokens, for up to 64 rows of one head's state.
+/// Up to 64 tokens, for a block's rows of one head's state.
 struct alignas(16) Step {
   static constexpr int kFromZero = -1;
   static constexpr int kGoesOn = -2;
@@ -59,13 +63,17 @@ struct alignas(16) Step {
   int first_row = 0;
   int read_slot = kGoesOn;
   int save_slot = -1;
-  bool saves_snapshot = false;
+  uint32_t saves_snapshot : 1 = 0;
   /// It ends within its chunk, for a snapshot. It leaves the state as it was, and has no output.
-  bool is_aside = false;
+  uint32_t is_aside : 1 = 0;
   float skip = 0;  ///< Mamba2's d.
 
   [[nodiscard]] SB_DEVICE bool is_end() const { return count < 0; }
-  [[nodiscard]] SB_DEVICE int outputs() const { return is_aside ? 0 : count; }
+  /// It moves on the state that is in the registers.
+  [[nodiscard]] SB_DEVICE bool is_plain() const {
+    return (read_slot == kGoesOn) & !is_aside & (count > 0);
+  }
+  [[nodiscard]] SB_DEVICE int outputs() const { return is_aside || is_end() ? 0 : count; }
 };
 
 /// A number for each token, in an order that gives a lane those of a block's columns in one load.
@@ -107,11 +115,11 @@ template <class Shape>
 struct Stage {
   static constexpr int kKeyTiles = 2 * Shape::kPanels;
 
-  Tile inputs[kKeyTiles + 2];
+  Tile inputs[kKeyTiles + Shape::kSteppers + 1];
   Tile mixers[Shape::kPredicts ? 2 : 1];  ///< P, then T.
   Factors factors;
   Step step;
-  Decays decays;
+  Decays decays[2];  ///< For even and odd rounds, since they outlast the keys.
 
   /// All that a `Preparer` writes, from `mixers` on.
   static constexpr int kPreparedBytes = sizeof(mixers) + sizeof(Factors);
@@ -119,9 +127,9 @@ struct Stage {
   SB_DEVICE const Tile* keys() const { return inputs; }
   SB_DEVICE const Tile* queries() const { return inputs + Shape::kPanels; }
   /// The outputs take their place.
-  SB_DEVICE Tile& values() { return inputs[kKeyTiles]; }
+  SB_DEVICE Tile& values(int stepper = 0) { return inputs[kKeyTiles + stepper]; }
   /// Mamba2's z, or the scratch in which GDN finds T.
-  SB_DEVICE Tile& spare() { return inputs[kKeyTiles + 1]; }
+  SB_DEVICE Tile& spare() { return inputs[kKeyTiles + Shape::kSteppers]; }
 };
 
 template <class Format>

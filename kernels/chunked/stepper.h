@@ -4,6 +4,7 @@
 
 #include "kernels/chunked/products.h"
 #include "kernels/chunked/slice.h"
+#include "kernels/simt/bulk.h"
 #include "numerics/functions.h"
 
 namespace samebits::recurrent::chunked {
@@ -12,69 +13,150 @@ template <class Shape>
 class Stepper {
   using Format = typename Shape::Format;
   static constexpr int kPanels = Shape::kPanels;
+  /// Of the state, updated while the outputs are written.
+  static constexpr int kLatePanels = kPanels / 2;
+  static constexpr bool kIsRoomy = Shape::kTeam == Team::kSpread || Shape::kTeam == Team::kSingle;
 
  public:
-  SB_DEVICE Stepper(const Args<typename Shape::Rule>& args, Seat seat)
-      : args_(args), seat_(seat), state_(args, seat) {}
+  SB_DEVICE Stepper(const Args<typename Shape::Rule>& args, Seat seat, int number = 0)
+      : args_(args), seat_(seat), number_(number), state_(args, seat, number) {}
 
-  /// Calls `release` once it has done with the stage.
-  template <class Release>
-  SB_DEVICE void take(Stage<Shape>& stage, const Step& step, Release release) {
+  /// Takes every step that `source` has. A step is `announced` before its `stage` is ready, so that
+  /// a state can load meanwhile. `release` says that the stage has the outputs.
+  template <class Source>
+  SB_DEVICE void run(Source& source) {
     // A computed index keeps this out of the registers.
     std::array<decltype(state_.panels), 2> parked;
-    if (step.read_slot != Step::kGoesOn) state_.load(step);
-    if (step.is_aside) {
-      SB_PROBE("chunks.step.aside");
-      parked[simt::opaque(0)] = state_.panels;
+    const bool has_plain_steps = Shape::kHopper && !state_.changes_at_end_of_chunk();
+    Step step;
+    for (bool is_taken = true;;) {
+      if (is_taken) step = source.announced();
+      if (step.is_end()) return;
+      if (step.read_slot != Step::kGoesOn) state_.load(step);
+      if (step.is_aside) {
+        SB_PROBE("chunks.step.aside");
+        parked[simt::opaque(0)] = state_.panels;
+      }
+      is_taken = true;
+      source.await_stage();
+      if (step.count == 0) {
+        source.release();
+      } else {
+        // Most steps stay in this loop, whose code is short and has no gaps.
+        do {
+          advance(source.stage(), step.skip);
+          source.release();
+          is_taken = step.save_slot >= 0 || !has_plain_steps;
+          if (is_taken) break;
+          source.await_stage();
+          step = source.stage().step;
+        } while (step.is_plain());
+      }
+      if (!is_taken) continue;
+      state_.end_chunk();
+      if (step.save_slot >= 0) state_.save(step);
+      if (step.is_aside) state_.panels = parked[simt::opaque(0)];
     }
-    if (step.count > 0) advance(stage, step.skip);
-    release();
-    state_.end_chunk();
-    if (step.save_slot >= 0) state_.save(step);
-    if (step.is_aside) state_.panels = parked[simt::opaque(0)];
   }
 
  private:
-  /// The order keeps the tensor cores busy: most other work runs beside a product.
-  SB_DEVICE void advance(Stage<Shape>& stage, float skip) {
-    std::array<Strip, kPanels> narrow_state;
-    SB_UNROLL
-    for (int panel = 0; panel < kPanels; ++panel)
-      narrow_state[panel] = narrowed<Format>(state_.panels[panel]);
-    Panel u;
-    Panel out;
-    if constexpr (Shape::kPredicts) start_dots<Shape>(u, narrow_state, stage.keys());
-    start_dots<Shape>(out, narrow_state, stage.queries());
-    Strip values = load_columns(stage.values());
-    decay(stage.factors.decay);
-
-    Strip faded;
-    if constexpr (Shape::kPredicts) {
-      finish<Shape, kPanels>(u);
-      values = residuals(values, u, stage.factors.recall);
-      start<Shape, true>(u, values, stage.mixers[1], false);
-      finish<Shape, 1>(out);
-      scale(out, stage.factors.carry);
-      finish<Shape, 0>(u);
-      values = narrowed<Format>(u);
-    } else {
+  /// A number for each token. A load queues up behind the products started before it, so a group
+  /// with registers to spare loads these well ahead.
+  class Columns {
+   public:
+    SB_DEVICE Columns(const ByColumn& source, int lane) : source_(source), lane_(lane) {
       SB_UNROLL
-      for (int block = 0; block < kTileBlocks; ++block) u[block] = widened<Format>(values[block]);
-      faded = scaled(u, stage.factors.fade);
-      finish<Shape, 0>(out);
-      scale(out, stage.factors.carry);
-      add_skip(out, u, skip);
+      for (int block = 0; block < kTileBlocks && kIsRoomy; ++block)
+        loaded_[block] = source.of_block(block, lane);
     }
-    start<Shape, true>(out, values, stage.mixers[0], true);
-    if constexpr (Shape::kPredicts) faded = scaled(u, stage.factors.fade);
-    SB_UNROLL
-    for (int panel = 0; panel < kPanels; ++panel)
-      start<Shape, false>(state_.panels[panel], faded, stage.keys()[panel], true);
+    SB_DEVICE Sums operator[](int block) const {
+      return kIsRoomy ? loaded_[block] : source_.of_block(block, lane_);
+    }
 
-    finish<Shape, kPanels>(out);
+   private:
+    const ByColumn& source_;
+    int lane_;
+    Panel loaded_;
+  };
+
+  SB_DEVICE void advance(Stage<Shape>& stage, float skip) {
+    Panel out;
+    if constexpr (Shape::kPredicts) {
+      start_gdn(stage, out);
+    } else {
+      start_mamba2(stage, out, skip);
+    }
+    finish<Shape, kLatePanels>(out);
     write_outputs(out, stage);
+    if constexpr (Shape::kHopper) simt::publish_to_bulk();
+    finish<Shape, 0>(state_.panels);
+  }
+
+  // The order of the next two keeps the tensor cores busy: most other work runs beside a product.
+
+  SB_DEVICE void start_gdn(Stage<Shape>& stage, Panel& out) {
+    constexpr int kEarly = kIsRoomy ? kPanels / 2 : 0;
+    const float factor = stage.factors.decay;
+    const Columns recall(stage.factors.recall, seat_.lane);
+    Strip values = load_columns(stage.values(number_));
+    std::array<Strip, kPanels> narrow_state = state_.narrowed();
+    Panel predicted;
+    start_dots<Shape, 0, kPanels>(predicted, narrow_state, stage.keys());
+    start_dots<Shape, 0, kEarly>(out, narrow_state, stage.queries());
+    decay(factor);
+
+    finish<Shape, kEarly>(predicted);
+    const Columns fade(stage.factors.fade, seat_.lane);
+    const Columns carry(stage.factors.carry, seat_.lane);
+    values = residuals(values, predicted, recall);
+    Panel u;
+    if constexpr (kIsRoomy) start<Shape, true>(u, values, stage.mixers[1], false);
+    start_dots<Shape, kEarly, kPanels>(out, narrow_state, stage.queries());
+    if constexpr (!kIsRoomy) {
+      finish<Shape, 0>(out);
+      start<Shape, true>(u, values, stage.mixers[1], false);
+      scale(out, carry);
+    }
+
+    finish<Shape, kIsRoomy ? kPanels - kEarly : 0>(u);
+    faded_ = scaled(u, fade);
+    update<0, kPanels - kLatePanels>(stage);
+    mixed_ = narrowed<Format>(u);
+    if constexpr (kIsRoomy) {
+      finish<Shape, kPanels - kLatePanels>(out);
+      scale(out, carry);
+    }
+    start<Shape, true>(out, mixed_, stage.mixers[0], true);
+    update<kPanels - kLatePanels, kPanels>(stage);
+  }
+
+  SB_DEVICE void start_mamba2(Stage<Shape>& stage, Panel& out, float skip) {
+    const float factor = stage.factors.decay;
+    const Columns fade(stage.factors.fade, seat_.lane);
+    const Columns carry(stage.factors.carry, seat_.lane);
+    mixed_ = load_columns(stage.values());
+    std::array<Strip, kPanels> narrow_state = state_.narrowed();
+    start_dots<Shape, 0, kPanels>(out, narrow_state, stage.queries());
+    decay(factor);
+    Panel values;
     SB_UNROLL
-    for (Panel& panel : state_.panels) finish<Shape, 0>(panel);
+    for (int block = 0; block < kTileBlocks; ++block)
+      values[block] = widened<Format>(mixed_[block]);
+    faded_ = scaled(values, fade);
+    update<0, kPanels - kLatePanels>(stage);
+
+    finish<Shape, kPanels - kLatePanels>(out);
+    scale(out, carry);
+    add_skip(out, values, skip);
+    start<Shape, true>(out, mixed_, stage.mixers[0], true);
+    update<kPanels - kLatePanels, kPanels>(stage);
+  }
+
+  template <int kFirst, int kEnd>
+  SB_DEVICE void update(const Stage<Shape>& stage) {
+    SB_UNROLL
+    for (int panel = kFirst; panel < kEnd; ++panel)
+      start<Shape, false>(state_.panels[panel], faded_, stage.keys()[panel], true);
   }
 
   /// The warp's 16 columns of the tile, as rows.
@@ -91,24 +173,28 @@ class Stepper {
       SB_UNROLL
       for (float& element : sums) element *= factor;
     });
+    // If it were put off, other values would get the state's registers meanwhile.
+    SB_UNROLL
+    for (Panel& panel : state_.panels) simt::settle(panel);
+    simt::keep_order();
   }
 
-  SB_DEVICE void scale(Panel& sums, const ByColumn& factors) const {
+  SB_DEVICE void scale(Panel& sums, const Columns& factors) const {
     SB_UNROLL
     for (int block = 0; block < kTileBlocks; ++block)
-      sums[block] = times(sums[block], factors.of_block(block, seat_.lane));
+      sums[block] = times(sums[block], factors[block]);
   }
 
-  [[nodiscard]] SB_DEVICE Strip scaled(Panel sums, const ByColumn& factors) const {
+  [[nodiscard]] SB_DEVICE Strip scaled(Panel sums, const Columns& factors) const {
     scale(sums, factors);
     return narrowed<Format>(sums);
   }
 
   [[nodiscard]] SB_DEVICE Strip residuals(Strip values, const Panel& predicted,
-                                          const ByColumn& recall) const {
+                                          const Columns& recall) const {
     SB_UNROLL
     for (int block = 0; block < kTileBlocks; ++block) {
-      const Sums factors = recall.of_block(block, seat_.lane);
+      const Sums factors = recall[block];
       Sums rest = widened<Format>(values[block]);
       SB_UNROLL
       for (int element = 0; element < 8; ++element)
@@ -141,12 +227,16 @@ class Stepper {
     }
     SB_UNROLL
     for (int block = 0; block < kTileBlocks; ++block)
-      simt::store_block<true>(stage.values(), block, seat_.warp, narrow[block]);
+      simt::store_block<true>(stage.values(number_), block, seat_.warp, narrow[block]);
   }
 
   const Args<typename Shape::Rule>& args_;
   Seat seat_;
+  int number_;
   Slice<Shape> state_;
+  // Operands, which must last as long as their products.
+  Strip mixed_ = {};
+  Strip faded_ = {};
 };
 
 }  // namespace samebits::recurrent::chunked

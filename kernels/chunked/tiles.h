@@ -59,8 +59,8 @@ SB_DEVICE simt::Corner key_corner(const Args<Rule>& args, const Step& step, int 
   return {step.token, args.heads_per_group.quotient(step.head), panel * kTileSize};
 }
 
-SB_DEVICE simt::Corner value_corner(const Step& step) {
-  return {step.token, step.head, step.first_row};
+SB_DEVICE simt::Corner value_corner(const Step& step, int stepper = 0) {
+  return {step.token, step.head, step.first_row + stepper * kSliceRows};
 }
 
 }  // namespace samebits::recurrent::chunked

@@ -20,7 +20,9 @@ class Items {
     int number;  ///< Within the row.
   };
 
-  SB_DEVICE explicit Items(const Args<Rule>& args) : args_(args) {}
+  SB_DEVICE explicit Items(const Args<Rule>& args) : args_(args) {
+    if (!is_our_share()) end_row_ = args.batch.rows;
+  }
 
   /// Whether there is one more.
   SB_DEVICE bool next(Item& item) {
@@ -47,6 +49,26 @@ class Items {
   }
 
  private:
+  [[nodiscard]] SB_DEVICE bool is_our_share() const {
+    const auto [above, up_to] = args_.share;
+    if (above < 0 && up_to == INFINITY) return true;
+    uint32_t all = 0;
+    uint32_t longest = 1;
+    for (int index = simt::lane(); index < args_.batch.rows; index += simt::kWarpSize) {
+      const Row row = row_of(args_.batch, index);
+      // Loading and saving a state take about as long as a chunk.
+      const uint32_t chunks = is_chunked(args_.batch, row) ? row.length / kChunkTokens + 2 : 0;
+      all += chunks;
+      longest = std::max(longest, chunks);
+    }
+    const float ratio =
+        static_cast<float>(simt::warp_sum(all)) / static_cast<float>(simt::warp_max(longest));
+    const bool is_ours = ratio > above && ratio <= up_to;
+    if (is_ours && above < 0) SB_PROBE("chunks.walk.few_rows");
+    if (is_ours && above >= 0) SB_PROBE("chunks.walk.many_rows");
+    return is_ours;
+  }
+
   SB_DEVICE void rank_next_rows() {
     if (end_row_ > 0) SB_PROBE("chunks.walk.later_rows");
     const int own = simt::lane();
@@ -80,8 +102,20 @@ class Items {
 template <class Rule>
 class Walk {
  public:
-  /// `slice` says which of an item's slices the steps are for.
-  SB_DEVICE Walk(const Args<Rule>& args, int slice) : args_(args), items_(args), slice_(slice) {}
+  /// `block` says which of an item's blocks the steps are for.
+  SB_DEVICE Walk(const Args<Rule>& args, int block) : args_(args), items_(args), block_(block) {}
+
+  /// The step that follows `passed` others.
+  SB_DEVICE Step next(int passed) {
+    if (seen_ + passed * kChunkTokens < std::min(item_.row.length, save_.position)) {
+      seen_ += passed * kChunkTokens;
+      passed = 0;
+    }
+    Step step;
+    SB_UNROLL_BY(1)
+    for (; passed >= 0; --passed) step = next();
+    return step;
+  }
 
   SB_DEVICE Step next() {
     Step step;
@@ -91,9 +125,9 @@ class Walk {
       save_ = next_save(args_.batch, item_.row, 0);
       step.read_slot = item_.row.read_slot;
     }
-    const int slice = item_.number * args_.item_slices + slice_;
-    step.head = args_.slices_per_head.quotient(slice);
-    step.first_row = args_.slices_per_head.remainder(slice) * kSliceRows;
+    const int block = item_.number * args_.item_blocks + block_;
+    step.head = args_.blocks_per_head.quotient(block);
+    step.first_row = args_.blocks_per_head.remainder(block) * args_.block_rows;
     step.token = item_.row.begin + seen_;
 
     const int end = std::min(seen_ + kChunkTokens, item_.row.length);
@@ -111,7 +145,7 @@ class Walk {
  private:
   const Args<Rule>& args_;
   Items<Rule> items_;
-  int slice_;
+  int block_;
   typename Items<Rule>::Item item_ = {};
   int seen_ = 0;
   Save save_ = {INT_MAX, -1, 0};

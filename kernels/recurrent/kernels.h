@@ -1,7 +1,9 @@
 // What the launchers hand to the kernels, and the plan of each.
 #pragma once
 
+#include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "samebits/conv1d.h"
@@ -77,6 +79,7 @@ struct BatchArgs {
   int snapshot_columns = 0;
   bool has_conv_tables = false;
   bool chunks_prefill = false;
+  bool follows = false;  ///< The kernel launched just before has the batch's other rows.
 
   uint32_t* status = nullptr;
   Table<int32_t> snapshot_slots;
@@ -172,22 +175,47 @@ Status launch_scan(const Device& device, const ScanPlan& plan, const BatchArgs& 
 /// The rows of a head's state that one group of the chunked scan holds.
 inline constexpr int kSliceRows = 64;
 
+/// How a kernel of the chunked scan puts its groups of four warps to work.
+enum class Team : uint8_t {
+  kPortable,  ///< One group does everything for a slice, with no instruction that only Hopper has.
+  kSingle,    ///< One group of a block prepares, and one steps. A cluster shares its keys.
+  kPair,      ///< One prepares, and two step a slice each. It gets the most from an SM.
+  kSpread,    ///< Each block of a cluster steps a slice, but the last, which prepares. It is
+              ///< quickest.
+};
+
+constexpr int steppers_of(Team team) { return team == Team::kPair ? 2 : 1; }
+
+/// Which batches a kernel takes, by the ratio of all their chunks to those of their longest row.
+struct Share {
+  float above = -1;
+  float up_to = INFINITY;
+};
+
+struct ChunkKernel {
+  Team team = Team::kPortable;
+  int item_blocks = 1;  ///< Of a cluster, that step.
+  int workers = 0;      ///< 0 for no launch.
+  Share share = {};
+};
+
 struct ChunkPlan {
   RecurrentPlan summary;
-  bool is_hopper = false;
-  int item_slices = 1;   ///< That one worker takes at a time.
-  int most_workers = 0;  ///< 0 if no row can be chunked.
+  /// Two where only the device can tell which suits the batch. The other then ends at once.
+  std::array<ChunkKernel, 2> kernels = {};
+  bool expects_none = false;
 };
 
 bool activations_are_packed(const ScanTensors& tensors);
-ChunkPlan plan_chunks(const Device& device, int64_t rows, const ScanTensors& tensors,
+ChunkPlan plan_chunks(const Device& device, const RecurrentBatch& batch, const ScanTensors& tensors,
                       bool predicts);
-Status launch_chunks(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+Status launch_chunks(const Device& device, const ChunkKernel& kernel, const BatchArgs& batch,
                      const ScanTensors& tensors, const GdnRule& rule, Stream stream);
-Status launch_chunks(const Device& device, const ChunkPlan& plan, const BatchArgs& batch,
+Status launch_chunks(const Device& device, const ChunkKernel& kernel, const BatchArgs& batch,
                      const ScanTensors& tensors, const Mamba2Rule& rule, Stream stream);
 
-/// GDN or Mamba2 on a whole batch: the recurrence, and then chunks for the rows that it left.
+/// GDN or Mamba2 on a whole batch: chunks for prefill rows, and beside them the recurrence for the
+/// rest.
 struct CorePlan {
   ScanPlan scan;
   ChunkPlan chunks;
@@ -195,24 +223,38 @@ struct CorePlan {
   template <class Params>
   CorePlan(const Device& device, const Params& params, const ScanTensors& tensors) {
     if (params.numerics == Numerics::kChunked && may_have_prefill(params.batch, tensors)) {
-      chunks = plan_chunks(device, params.batch.read_slots.size, tensors,
+      chunks = plan_chunks(device, params.batch, tensors,
                            std::is_same_v<decltype(params.rule), GdnRule>);
     }
     scan = plan_scan(device, params.batch, tensors, has_chunks());
   }
 
-  [[nodiscard]] bool has_chunks() const { return chunks.most_workers > 0; }
+  [[nodiscard]] bool has_chunks() const { return chunks.kernels[0].workers > 0; }
   [[nodiscard]] RecurrentPlan summary() const {
-    return has_chunks() ? with_fallback_of(chunks.summary, scan.summary) : scan.summary;
+    if (!has_chunks() || chunks.expects_none) return scan.summary;
+    return with_fallback_of(chunks.summary, scan.summary);
   }
 
   template <class Rule>
   Status launch(const Device& device, BatchArgs batch, const ScanTensors& tensors, const Rule& rule,
                 Stream stream) const {
     batch.chunks_prefill = has_chunks();
-    const Status status = launch_scan(device, scan, batch, tensors, rule, stream);
-    if (!status.ok() || !has_chunks()) return status;
-    return launch_chunks(device, chunks, batch, tensors, rule, stream);
+    Status status;
+    const auto add = [&](const auto& launcher) {
+      if (status.ok()) status = launcher();
+      batch.follows = true;
+    };
+    const auto add_scan = [&] {
+      add([&] { return launch_scan(device, scan, batch, tensors, rule, stream); });
+    };
+    // What takes longest goes first.
+    if (chunks.expects_none) add_scan();
+    for (const ChunkKernel& kernel : chunks.kernels) {
+      if (kernel.workers > 0)
+        add([&] { return launch_chunks(device, kernel, batch, tensors, rule, stream); });
+    }
+    if (!chunks.expects_none) add_scan();
+    return status;
   }
 
  private:

@@ -12,8 +12,8 @@ inline constexpr std::string_view kBatched = "conv1d gdn mamba2 gdn_layer mamba2
 inline constexpr std::string_view kConvs = "conv1d gdn_layer mamba2_layer";
 inline constexpr std::string_view kNorms = "gated_norm gdn_layer mamba2_layer";
 inline constexpr std::string_view kScans = "gdn mamba2 gdn_layer mamba2_layer";
-
 inline constexpr std::string_view kGdns = "gdn gdn_layer";
+inline constexpr std::string_view kMambas = "mamba2 mamba2_layer";
 
 bool has_hopper_kernels(const Device& device);
 inline bool lacks_hopper_kernels(const Device& device) { return !has_hopper_kernels(device); }
@@ -67,10 +67,16 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"scan.state.16_bit", nullptr, kScans},
     {"scan.state.rounded_in_prefill", nullptr, kScans},
     {"scan.state.rounded_in_verify", nullptr, kScans},
-    {"mamba2.step.softplus", nullptr, "mamba2 mamba2_layer"},
+    {"mamba2.step.softplus", nullptr, kMambas},
     {"mamba2.out.gated", nullptr, "mamba2"},
-    {"chunks.plan.hopper", has_hopper_kernels, kScans},
-    {"chunks.plan.shared_keys", has_hopper_kernels, kScans},
+    {"chunks.plan.expects_none", nullptr, kScans},
+    {"chunks.plan.single", has_hopper_kernels, kMambas},
+    {"chunks.plan.shared_keys", has_hopper_kernels, kMambas},
+    {"chunks.plan.pair", has_hopper_kernels, kGdns},
+    {"chunks.plan.spread", has_hopper_kernels, kGdns},
+    {"chunks.plan.either", has_hopper_kernels, kGdns},
+    {"chunks.walk.few_rows", has_hopper_kernels, kGdns},
+    {"chunks.walk.many_rows", has_hopper_kernels, kGdns},
     {"chunks.plan.other_gpu", lacks_hopper_kernels, kScans},
     {"chunks.plan.long_keys", has_hopper_kernels, kScans},
     {"chunks.plan.scalar", nullptr, kScans},

@@ -78,8 +78,7 @@ inline constexpr int kScanBlocksPerSm =
     kScanWarpsPerSm * simt::kWarpSize / (Shape::kChunks <= 4 ? 1 : 2) / kScanThreads<Shape>;
 
 template <class Shape, class Rule>
-SB_SHARING_KERNEL(kScanThreads<Shape>, kScanBlocksPerSm<Shape>)
-void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
+SB_DEVICE void scan_rows(const ScanArgs<Rule>& args) {
   const int block = simt::cluster_index();
   // From a shuffle, so that the compiler knows that a branch on it keeps warps together.
   const uint32_t own_warp = simt::shuffle(simt::warp(), 0);
@@ -103,6 +102,13 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
   } else {
     scan_directly(args, row, place, stager);
   }
+}
+
+template <class Shape, class Rule>
+SB_SHARING_KERNEL(kScanThreads<Shape>, kScanBlocksPerSm<Shape>)
+void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
+  scan_rows<Shape>(args);
+  simt::end_beside(args.batch.follows);
 }
 
 template <class Shape, class Rule>

@@ -135,14 +135,14 @@ SB_DEVICE void prefetch_state(const ScanArgs<Rule>& args, const Place& place, in
 template <class Shape, class Rule>
 SB_DEVICE bool await_and_decode(const ScanArgs<Rule>& args, const Place& place) {
   if (!args.decodes_at_once) {
-    simt::await_earlier_work();
+    simt::begin_beside(args.batch.follows);
     return false;
   }
   const Row guess = guess_decode(args.batch, place.row);
   if (guess.is_live) prefetch_state<Shape>(args, place, guess.read_slot);
   Decoder<Shape, Rule> decoder(args, place);
   if (guess.is_live) decoder.locate(guess.begin);
-  simt::await_earlier_work();
+  simt::begin_beside(args.batch.follows);
 
   // The row's own loads wait alongside those that rest on the guess.
   const RowWords words = read_row(args.batch, place.row);

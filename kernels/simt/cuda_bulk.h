@@ -71,6 +71,10 @@ SB_DEVICE void load_tile(Tile& tile, const TileMap& map, Corner corner, Signal& 
 #undef SB_LOAD
 }
 
+SB_DEVICE void prefetch_map(const TileMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+}
+
 /// Starts moving a tile into L2.
 SB_DEVICE void prefetch_tile(const TileMap& map, Corner corner) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"

@@ -43,6 +43,12 @@ SB_DEVICE std::byte* shared_memory() {
   return memory;
 }
 
+/// The same from a whole warp. The compiler then keeps it in a register, instead of reading a slow
+/// special one at each use.
+SB_DEVICE std::byte* held_shared_memory() {
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(shared_memory()));
+  return static_cast<std::byte*>(__cvta_shared_to_generic(__shfl_sync(~0U, address, 0)));
+}
 SB_DEVICE uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
@@ -140,21 +146,32 @@ SB_DEVICE int32_t read_now(const int32_t* address) {
 /// later load to find.
 SB_DEVICE int32_t peek(const int32_t* address) { return __ldcg(address); }
 
-/// Lets the stream's next kernel start early, once every block has said so or has exited.
-SB_DEVICE void admit_later_work() {
+/// Waits until the stream's earlier work is done and visible, then lets the next kernel start
+/// early. A kernel whose grid `starts_early` calls this before it relies on what the kernel before
+/// it writes, or writes what that one uses, and at the latest before it exits.
+SB_DEVICE void await_earlier_work() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
-/// Waits until the stream's earlier work is done and visible, then admits later work. A kernel
-/// whose grid `starts_early` calls this before it relies on what the kernel before it writes, or
-/// writes what that one uses, and at the latest before it exits.
-SB_DEVICE void await_earlier_work() {
+/// In place of `await_earlier_work`, for a kernel that may follow a partner: one with which it
+/// shares no writes, and which has awaited all else before it admitted this one. The two run side
+/// by side.
+SB_DEVICE void begin_beside(bool follows) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (follows) {
+    // L1 may hold lines from before that work.
+    asm volatile("fence.acquire.gpu; griddepcontrol.launch_dependents;" ::: "memory");
+  } else {
+    await_earlier_work();
+  }
 #endif
-  admit_later_work();
+}
+
+/// Later work waits only for the follower, so one of its blocks outlasts the partner.
+SB_DEVICE void end_beside(bool follows) {
+  if (follows && blockIdx.x == 0) await_earlier_work();
 }
 
 /// Starts moving the 128-byte line around a valid global address into L2.

@@ -102,30 +102,49 @@ SB_DEVICE void settle(Panel& sums) {
   for (int index = 0; index < 32; ++index) asm volatile("" : "+f"(sums[index / 8][index % 8]));
 }
 
+/// The assembler moves no instruction across this one, which does nothing outside a profiler.
+SB_DEVICE void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
+
 namespace detail {
+
+/// The low word of a tile's descriptor. The high word, 0x40000040, says: swizzled by 128 bytes, and
+/// 1024 bytes to the next eight rows.
+SB_DEVICE uint32_t descriptor_of(const Tile& tile) {
+  return shared_address(&tile) / 16 % (1 << 14);
+}
+
+#define SB_BLOCK(s) \
+  "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3]), "+f"(s[4]), "+f"(s[5]), "+f"(s[6]), "+f"(s[7])
+#define SB_MULTIPLY(type, rest, ...)                                                               \
+  asm volatile("{ .reg .pred p; .reg .b64 a, b; setp.ne.b32 p, %32, 0;"                            \
+               "mov.b64 b, {%33, 0x40000040}; mov.b64 a, {%34, 0x40000040};"                       \
+               "wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type " "                     \
+               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, "      \
+               "%17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, " rest \
+               "; }"                                                                               \
+               : SB_BLOCK(sums[0]), SB_BLOCK(sums[1]), SB_BLOCK(sums[2]), SB_BLOCK(sums[3])        \
+               : "r"(accumulates ? 1 : 0), "r"(b), __VA_ARGS__)
+#define SB_STEP(...)                                      \
+  if constexpr (std::is_same_v<Format, numerics::BF16>) { \
+    SB_MULTIPLY("bf16", __VA_ARGS__);                     \
+  } else {                                                \
+    SB_MULTIPLY("f16", __VA_ARGS__);                      \
+  }
 
 template <class Format, bool kTransposed>
 SB_DEVICE void start_step(Panel& sums, const Fragment& a, uint32_t b, bool accumulates) {
-#define SB_BLOCK(s) \
-  "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3]), "+f"(s[4]), "+f"(s[5]), "+f"(s[6]), "+f"(s[7])
-// The descriptor's high word says: swizzled by 128 bytes, and 1024 bytes to the next eight rows.
-#define SB_MULTIPLY(type)                                                                          \
-  asm volatile("{ .reg .pred p; .reg .b64 b; setp.ne.b32 p, %37, 0; mov.b64 b, {%36, 0x40000040};" \
-               "wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type " "                     \
-               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, "      \
-               "%17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "      \
-               "{%32, %33, %34, %35}, b, p, 1, 1, %38; }"                                          \
-               : SB_BLOCK(sums[0]), SB_BLOCK(sums[1]), SB_BLOCK(sums[2]), SB_BLOCK(sums[3])        \
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b), "r"(accumulates ? 1 : 0),     \
-                 "n"(kTransposed ? 0 : 1))
-  if constexpr (std::is_same_v<Format, numerics::BF16>) {
-    SB_MULTIPLY("bf16");
-  } else {
-    SB_MULTIPLY("f16");
-  }
+  SB_STEP("{%34, %35, %36, %37}, b, p, 1, 1, %38", "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]),
+          "n"(kTransposed ? 0 : 1))
+}
+
+template <class Format>
+SB_DEVICE void start_step(Panel& sums, uint32_t a, uint32_t b, bool accumulates) {
+  SB_STEP("a, b, p, 1, 1, 0, 0", "r"(a))
+}
+
+#undef SB_STEP
 #undef SB_MULTIPLY
 #undef SB_BLOCK
-}
 
 }  // namespace detail
 
@@ -138,11 +157,24 @@ SB_DEVICE void start_product(Panel& sums, Strip& a, const Tile& b, bool accumula
   for (int index = 0; index < 16; ++index) asm volatile("" : "+r"(a[index / 4][index % 4]));
   if (accumulates) settle(sums);
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-  const uint32_t first = shared_address(&b) / 16 % (1 << 14);
+  const uint32_t first = detail::descriptor_of(b);
   SB_UNROLL
   for (int step = 0; step < kTileBlocks; ++step) {
     detail::start_step<Format, kTransposed>(sums, a[step], first + step * (kTransposed ? 2 : 128),
                                             accumulates || step > 0);
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// The same for a b^T, where a is a tile too. The group's warp w has the rows from 16 w on.
+template <class Format>
+SB_DEVICE void start_product(Panel& sums, const Tile& a, const Tile& b, bool accumulates) {
+  if (accumulates) settle(sums);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  SB_UNROLL
+  for (int step = 0; step < kTileBlocks; ++step) {
+    detail::start_step<Format>(sums, detail::descriptor_of(a) + 2 * step,
+                               detail::descriptor_of(b) + 2 * step, accumulates || step > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
