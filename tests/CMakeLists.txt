@@ -29,8 +29,8 @@ target_link_libraries(test_support PUBLIC samebits_properties GTest::gmock)
 add_dependencies(test_support samebits faulty_target example_target gdn_example_target)
 
 # These run on both machines: here on the emulator, and in gpu/ on a GPU.
-set(machine_tests kernels/primitives_test.cu kernels/recurrent_test.cpp kernels/topk_test.cpp
-                  properties/memory_test.cpp)
+set(machine_tests kernels/matrix_test.cu kernels/primitives_test.cu kernels/recurrent_test.cpp
+                  kernels/topk_test.cpp properties/memory_test.cpp)
 list(TRANSFORM machine_tests PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 compile_for_host(${machine_tests})
 
@@ -39,10 +39,11 @@ add_tests(host_tests
           cli/faults_test.cpp cli/recordings_test.cpp cli/recurrent_faults_test.cpp cli/usage_test.cpp
           emulator/hostility_test.cpp fuzz/campaign_test.cpp fuzz/parts_test.cpp
           kernels/recurrent_plan_test.cpp kernels/topk_plan_test.cpp
-          numerics/formats_test.cpp numerics/functions_test.cpp oracles/recurrent_test.cpp
+          numerics/formats_test.cpp numerics/functions_test.cpp numerics/tensor_core_test.cpp
+          oracles/chunked_test.cpp oracles/recurrent_test.cpp
           oracles/topk_test.cpp properties/case_files_test.cpp properties/generators_test.cpp
           properties/histories_test.cpp
-  LIBRARIES test_support samebits_fuzz samebits_kernels_emulated)
+  LIBRARIES test_support samebits_fuzz samebits_kernels_emulated samebits_tensor_core)
 target_compile_definitions(host_tests PRIVATE SAMEBITS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 if(SAMEBITS_INSTRUMENT STREQUAL "address")

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "emulator/emulator.h"
+#include "kernels/simt/bulk.h"
 #include "kernels/simt/device.h"
 #include "kernels/simt/launch.h"
+#include "kernels/simt/matrix.h"
 
 namespace samebits {
 namespace {
@@ -61,6 +63,55 @@ TEST_F(Emulator, SharedMemoryStartsAsGarbage) {
 
 TEST_F(Emulator, SharedMemoryEndsWhereTheLaunchSays) {
   EXPECT_DEATH(run([](Args) { simt::shared_memory()[64] = {}; }), "");
+}
+
+simt::Tile& tile() { return *reinterpret_cast<simt::Tile*>(simt::shared_memory()); }
+simt::Signal& signal() { return *reinterpret_cast<simt::Signal*>(simt::shared_memory()); }
+constexpr simt::Grid kOneGroup = {1, 1, simt::kGroupThreads, sizeof(simt::Tile)};
+
+TEST_F(Emulator, AProductsSumsAreStaleUntilItIsAwaited) {
+  const auto kernel = [](Args args) {
+    if (simt::thread_index() == 0) tile() = {};
+    simt::sync_block();
+    simt::Panel sums = {{{7}}};
+    simt::start_product<numerics::BF16>(sums, tile(), tile(), false);
+    const float early = sums[0][0];
+    simt::await_products<0>();
+    if (simt::thread_index() == 0)
+      *args.log = {static_cast<int>(early), static_cast<int>(sums[0][0])};
+  };
+  EXPECT_EQ(run(kernel, kOneGroup), "");
+  EXPECT_EQ(log_, (Log{7, 0}));
+}
+
+TEST_F(Emulator, AProductMustBeAwaitedWithItsTileUnchanged) {
+  const auto abandons = [](Args) {
+    simt::Panel sums;
+    simt::start_product<numerics::BF16>(sums, tile(), tile(), false);
+  };
+  EXPECT_THAT(run(abandons, kOneGroup), HasSubstr("never awaited a product"));
+  const auto overwrites = [](Args) {
+    simt::Panel sums;
+    simt::start_product<numerics::BF16>(sums, tile(), tile(), false);
+    simt::sync_block();
+    if (simt::thread_index() == 0) ++tile().at(5, 5);
+    simt::sync_block();
+    simt::await_products<0>();
+  };
+  EXPECT_THAT(run(overwrites, kOneGroup), HasSubstr("a tile changed"));
+}
+
+TEST_F(Emulator, ASignalMustBeSetUpAndGetItsBytes) {
+  EXPECT_THAT(run([](Args) { simt::arrive(signal()); }), HasSubstr("never set up"));
+  const auto waits_for_bytes = [](Args) {
+    if (simt::thread_index() == 0) {
+      simt::init(signal(), 1);
+      simt::arrive(signal(), 16);
+    }
+    simt::sync_block();
+    simt::await(signal(), 0);
+  };
+  EXPECT_THAT(run(waits_for_bytes), HasSubstr("deadlock"));
 }
 
 TEST_F(Emulator, ADeadlockIsAnErrorAndTheNextLaunchRuns) {

@@ -14,7 +14,7 @@ constexpr auto kDevices = std::to_array<Device>({
     {0, 80, 108, 163 << 10, 164 << 10},
     {0, 86, 84, 99 << 10, 100 << 10},
     {0, 89, 142, 99 << 10, 100 << 10},
-    {0, 90, 132, 227 << 10, 228 << 10, 16},
+    {0, 90, 132, 227 << 10, 228 << 10, 16, true},
     {0, 100, 148, 227 << 10, 228 << 10, 16},
     {0, 103, 160, 227 << 10, 228 << 10, 16},
     {0, 120, 170, 99 << 10, 100 << 10, 8},
@@ -35,26 +35,56 @@ Params layer_of(const Geometry& geometry, DType state_dtype, int64_t rows, int64
   return params;
 }
 
+void expect_fast(const Device& device, const harness::recurrent::Model& model, DType dtype) {
+  const char* chunks = device.is_90a && model.geometry.key_dim <= 128
+                           ? (model.is_gdn ? "chunks/either" : "chunks/single")
+                           : "chunks/portable";
+  for (const auto& [numerics, rows, tokens, kernel] :
+       {std::tuple{Numerics::kChunked, 1, 1, "scan/direct"},
+        {Numerics::kChunked, 256, 256, "scan/direct"},
+        {Numerics::kChunked, 64, 2111, chunks},
+        {Numerics::kRecurrent, 64, 256, "scan/direct"},
+        {Numerics::kRecurrent, 64, 2111, "scan/pipelined"}}) {
+    const auto plan_of = [&](auto params) {
+      params.numerics = numerics;
+      return plan(device, params);
+    };
+    const RecurrentPlan chosen =
+        model.is_gdn ? plan_of(layer_of<GdnLayerParams>(model.geometry, dtype, rows, tokens))
+                     : plan_of(layer_of<Mamba2LayerParams>(model.geometry, dtype, rows, tokens));
+    ASSERT_FALSE(chosen.fallback) << model.name << " on sm_" << device.arch << ": "
+                                  << chosen.reason;
+    ASSERT_STREQ(chosen.kernel, kernel) << model.name << " on sm_" << device.arch;
+  }
+}
+
 TEST(RecurrentPlan, EveryModelTakesAFastPathOnEveryArchitecture) {
   const auto models = harness::recurrent::model_shards();
   ASSERT_EQ(models.size(), 54);
   for (const Device& device : kDevices) {
-    for (const auto& [name, is_gdn, geometry] : models) {
-      for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
-        for (const auto& [rows, tokens, kernel] : {std::tuple{1, 1, "scan/direct"},
-                                                   {256, 256, "scan/direct"},
-                                                   {64, 256, "scan/direct"},
-                                                   {64, 2111, "scan/pipelined"}}) {
-          const RecurrentPlan chosen =
-              is_gdn ? plan(device, layer_of<GdnLayerParams>(geometry, dtype, rows, tokens))
-                     : plan(device, layer_of<Mamba2LayerParams>(geometry, dtype, rows, tokens));
-          ASSERT_FALSE(chosen.fallback)
-              << name << " on sm_" << device.arch << ": " << chosen.reason;
-          ASSERT_STREQ(chosen.kernel, kernel) << name << " on sm_" << device.arch;
-        }
-      }
+    for (const auto& model : models) {
+      for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16})
+        expect_fast(device, model, dtype);
     }
   }
+}
+
+TEST(RecurrentPlan, GdnLaunchesOneTeamWhereTheShapesOrTheHintSettleIt) {
+  const auto kernel_for = [](int rows, int tokens, int longest_row,
+                             const Device& device = kDevices[3]) {
+    auto params = layer_of<GdnLayerParams>({.heads = 32, .groups = 16, .value_dim = 128},
+                                           DType::kF32, rows, tokens);
+    params.batch.longest_row = longest_row;
+    return std::string(plan(device, params).kernel);
+  };
+  EXPECT_EQ(kernel_for(1, 8192, 0), "chunks/spread");
+  EXPECT_EQ(kernel_for(8, 8192, 0), "chunks/either");
+  EXPECT_EQ(kernel_for(8, 8192, 1024), "chunks/pair");
+  EXPECT_EQ(kernel_for(8, 8192, 8185), "chunks/spread");
+  EXPECT_EQ(kernel_for(8, 100, 0), "chunks/pair");
+  Device plain_sm_90 = kDevices[3];
+  plain_sm_90.is_90a = false;
+  EXPECT_EQ(kernel_for(1, 8192, 0, plain_sm_90), "chunks/portable");
 }
 
 TEST(RecurrentPlan, OnlyHopperAndLaterStartEarly) {

@@ -110,7 +110,8 @@ class Engines : public OnMachine {
     Halves last = step(layer,
                        {.offsets = ints({0, static_cast<int>(prompt.size())}),
                         .read_slots = ints({0}),
-                        .has_state = flags({0})},
+                        .has_state = flags({0}),
+                        .is_prefill = flags({1})},
                        prompt)
                       .back();
     for (const int token : decodes) last = step(layer, {ints({0, 1}), ints({0})}, {token}).back();
@@ -248,31 +249,47 @@ TEST_F(Engines, ALayerEqualsItsStagesInSequence) {
   EXPECT_EQ(outputs(layer.out), whole);
 }
 
-/// The emulator and every GPU must give this, until `kNumericsVersion` changes.
-TEST_F(Engines, TheBitsAreThoseOfThisNumericsVersion) {
-  static_assert(kNumericsVersion == 1);
-  GdnLayerParams layer = new_layer();
-  std::vector<int> tokens(100);
-  std::iota(tokens.begin(), tokens.end(), 0);
-  const RecurrentBatch batch = {
-      .offsets = ints({0, 100}), .read_slots = ints({0}), .has_state = flags({0})};
-  std::vector<Halves> results = step(layer, batch, tokens);
+/// These stand until `kNumericsVersion` changes.
+class Digests : public Engines {
+ protected:
+  uint32_t digest_in(Numerics numerics) {
+    static_assert(kNumericsVersion == 2);
+    GdnLayerParams layer = new_layer();
+    layer.numerics = numerics;
+    std::vector<int> tokens(100);
+    std::iota(tokens.begin(), tokens.end(), 0);
+    const RecurrentBatch batch = {
+        .offsets = ints({0, 100}), .read_slots = ints({0}), .has_state = flags({0})};
+    std::vector<Halves> results = step(layer, batch, tokens);
 
-  feed(layer, tokens);
-  const Mamba2Rule rule = {layer.rule.a,
-                           {upload(std::vector{-0.01F, -1.0F, -4.0F}), DType::kF32, {kHeads}},
-                           layer.rule.a_log};
-  const Mamba2LayerParams other = {
-      batch,      layer.x,
-      layer.z,    layer.out,
-      layer.conv, layer.pools,
-      rule,       {{upload(random_halves(kValues, 3)), DType::kBF16, {kValues}}}};
-  ASSERT_TRUE(mamba2_layer(other, nullptr, workspace_for(layer.x)).ok());
-  std::ranges::copy(outputs(layer.out), std::back_inserter(results));
+    feed(layer, tokens);
+    const Mamba2Rule rule = {layer.rule.a,
+                             {upload(std::vector{-0.01F, -1.0F, -4.0F}), DType::kF32, {kHeads}},
+                             layer.rule.a_log};
+    const Mamba2LayerParams other = {
+        batch,      layer.x,
+        layer.z,    layer.out,
+        layer.conv, layer.pools,
+        rule,       {{upload(random_halves(kValues, 3)), DType::kBF16, {kValues}}},
+        numerics};
+    EXPECT_TRUE(mamba2_layer(other, nullptr, workspace_for(layer.x)).ok());
+    std::ranges::copy(outputs(layer.out), std::back_inserter(results));
 
-  boost::crc_32_type digest;
-  for (const Halves& row : results) digest.process_bytes(row.data(), row.size() * 2);
-  EXPECT_EQ(digest.checksum(), 2044680420U);
+    boost::crc_32_type digest;
+    for (const Halves& row : results) digest.process_bytes(row.data(), row.size() * 2);
+    return digest.checksum();
+  }
+};
+
+TEST_F(Digests, OfTheRecurrenceAreTheSameOnEveryMachine) {
+  EXPECT_EQ(digest_in(Numerics::kRecurrent), 2044680420U);
+}
+
+TEST_F(Digests, OfChunksAreTheSameOnTheEmulatorAndHopper) {
+  Device device;
+  ASSERT_TRUE(device_of(ints({0}).data, device).ok());
+  if (device.arch != 90) GTEST_SKIP() << "other tensor cores may add in another way";
+  EXPECT_EQ(digest_in(Numerics::kChunked), 4191131684U);
 }
 
 TEST_F(Engines, RefusalsSayWhatIsAllowed) {

@@ -22,6 +22,10 @@ foreach(patch IN LISTS patches)
   if(text MATCHES "\\+\\+\\+ b/kernels/([a-z0-9_/]+\\.(cpp|cu))\n")
     # A fault in a launcher or in one kernel file needs no other file compiled.
     set(sources ${CMAKE_MATCH_1})
+  elseif(text MATCHES "b/kernels/chunked/")
+    list(TRANSFORM sources REPLACE recurrent/ chunked/)
+  elseif(text MATCHES "b/kernels/recurrent/([a-z0-9]+)_rule")
+    list(APPEND sources chunked/${CMAKE_MATCH_1}.cu)
   endif()
 
   set(tree ${CMAKE_CURRENT_BINARY_DIR}/${name})
