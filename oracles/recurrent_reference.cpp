@@ -2,101 +2,19 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cmath>
-#include <numeric>
-#include <random>
 #include <span>
 #include <utility>
 
+#include "oracles/chunk_errors.h"
 #include "oracles/layer.h"
+#include "oracles/rounder.h"
 
 namespace samebits::oracle {
 namespace {
 
-using Doubles = std::vector<double>;
-
-struct Type {
-  int bits;  ///< Of precision.
-  int least_exponent;
-  double comfortable;  ///< Beyond this, some correct order of operations may overflow.
-};
-
-Type type_of(DType dtype) {
-  if (dtype == DType::kF16) return {11, -24, 3e4};
-  return dtype == DType::kBF16 ? Type{8, -133, 1e30} : Type{24, -149, 1e30};
-}
-
-/// Rounds as `Roundings` says, for one thread.
-class Rounder {
- public:
-  Rounder(const Roundings& roundings, size_t stream, std::atomic<bool>& is_extreme)
-      : roundings_(roundings),
-        random_(roundings.seed * 1000003 + stream + 1),
-        is_extreme_(is_extreme) {}
-
-  double to(DType dtype, double value) {
-    const Type type = type_of(dtype);
-    if (std::isnan(value) || std::abs(value) > type.comfortable) is_extreme_ = true;
-    if (roundings_.kind == Roundings::Kind::kNone || !std::isfinite(value)) return value;
-    if (roundings_.kind == Roundings::Kind::kNearest && dtype == DType::kF32) {
-      return static_cast<float>(value);
-    }
-    // As frexp and ldexp would give them, in a tenth of the time.
-    const int exponent = static_cast<int>(std::bit_cast<uint64_t>(std::abs(value)) >> 52) - 1022;
-    // An fp32 value stands for a chain of operations, so its random error is 64 roundings' worth.
-    const uint64_t biased =
-        std::max(exponent - std::min(type.bits, 18), type.least_exponent) + 1023;
-    const auto spacing = std::bit_cast<double>(biased << 52);
-    if (roundings_.kind == Roundings::Kind::kNearest)
-      return std::nearbyint(value / spacing) * spacing;
-    return value + spacing * noise();
-  }
-
-  /// As fp32 sums. Most of the reference's time is spent here, so the usual kinds can be
-  /// vectorised.
-  void all(std::span<double> values) {
-    if (roundings_.kind == Roundings::Kind::kRandom) {
-      for (double& value : values) value = to(DType::kF32, value);
-      return;
-    }
-    const double comfortable = type_of(DType::kF32).comfortable;
-    if (std::ranges::count_if(values,
-                              [&](double value) { return !(std::abs(value) <= comfortable); }) > 0)
-      is_extreme_ = true;
-    if (roundings_.kind == Roundings::Kind::kNone) return;
-    for (double& value : values) value = static_cast<float>(value);
-  }
-
-  double softplus(double x) {
-    if (x > 40) return x;
-    if (roundings_.log1p) return std::log1p(std::exp(x));
-    const double sum = 1 + std::exp(x);
-    if (roundings_.kind == Roundings::Kind::kNearest)
-      return std::log(double{static_cast<float>(sum)});
-    return std::log(sum + 0x1p-22 * noise());
-  }
-
-  /// An operand of a product.
-  double operand(double value) { return to(roundings_.working, value); }
-  double gate(double value) { return to(roundings_.gates, value); }
-  /// A sum, which is fp32 in any kernel.
-  double operator()(double value) { return to(DType::kF32, value); }
-
- private:
-  double noise() { return static_cast<double>(random_()) / std::minstd_rand::modulus - 0.5; }
-
-  Roundings roundings_;
-  std::minstd_rand random_;
-  std::atomic<bool>& is_extreme_;
-};
-
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double silu(double x) { return x * sigmoid(x); }
-
-double dot(std::span<const double> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
-}
 
 struct Stages {
   const Layer& layer;
@@ -137,10 +55,15 @@ struct Stages {
     }
   }
 
+  [[nodiscard]] std::span<const double> raw_vector(const Doubles& all, size_t token,
+                                                   size_t head) const {
+    const size_t group = head * layer.groups / layer.heads;
+    return {&all[(token * layer.groups + group) * layer.key_dim], layer.key_dim};
+  }
+
   Doubles vector_of(const Doubles& all, size_t token, size_t head, double scale,
                     Rounder& round) const {
-    const size_t group = head * layer.groups / layer.heads;
-    const std::span raw(&all[(token * layer.groups + group) * layer.key_dim], layer.key_dim);
+    const std::span raw = raw_vector(all, token, head);
     if (layer.rule != Rule::kGdn) scale = 1;
     if (layer.rule == Rule::kGdn && layer.l2_norm) scale /= std::sqrt(round(dot(raw, raw)) + 1e-6);
     Doubles vector(raw.size());
@@ -181,22 +104,26 @@ struct Stages {
   }
 
   void step(size_t token, size_t head, const ScanInputs<double>& inputs, Doubles& state,
-            Doubles& out, Sums& sums, Rounder& round) const {
+            Doubles& out, Sums& sums, ChunkErrors* chunk, Rounder& round) const {
     const double scale =
         layer.scale != 0 ? layer.scale : 1 / std::sqrt(static_cast<double>(layer.key_dim));
     const Doubles key = vector_of(inputs.key, token, head, 1, round);
     const Doubles query = vector_of(inputs.query, token, head, scale, round);
     const auto [log_decay, gain] = gates_of(token, head, round);
     const double decay = decay_of(log_decay, token, sums, round);
+    if (chunk != nullptr)
+      chunk->start_token(token, raw_vector(inputs.key, token, head), key, query, decay, gain);
     for (size_t line = 0; line < layer.value_dim; ++line) {
       const size_t at = (token * layer.heads + head) * layer.value_dim + line;
       const std::span s(&state[line * layer.key_dim], layer.key_dim);
       for (double& element : s) element *= decay;
       const double prediction = layer.rule == Rule::kGdn ? round.operand(dot(s, key)) : 0;
-      const double u = round.operand(gain * (inputs.value[at] - prediction));
+      const auto errors = chunk != nullptr ? chunk->of_line(s, inputs.value[at], prediction)
+                                           : ChunkErrors::OfLine{};
+      const double u = round.operand(gain * (inputs.value[at] - prediction)) + errors.u;
       for (size_t column = 0; column < s.size(); ++column) s[column] += u * key[column];
       round.all(s);
-      double result = round(dot(s, query));
+      double result = round(dot(s, query)) + errors.out;
       if (!layer.d.empty()) result += round(layer.d[head] * inputs.value[at]);
       if (!inputs.z.empty()) result *= silu(round(inputs.z[at]));
       out[at] = round.to(layer.dtype, result);
@@ -208,8 +135,13 @@ struct Stages {
     const auto stored = [&](double value) { return round.to(layer.state_dtype, value); };
     Doubles state = initial_state<double>(layer, row, head);
     Sums sums;
+    ChunkErrors chunk(layer, round);
+    const bool rounds_chunks =
+        layer.is_chunked && row.is_prefill && roundings.kind != Roundings::Kind::kNone;
     for (size_t seen = 0; seen <= row.tokens; ++seen) {
-      if (seen > 0) step(seen - 1, head, inputs, state, outcome.out, sums, round);
+      if (seen > 0)
+        step(seen - 1, head, inputs, state, outcome.out, sums, rounds_chunks ? &chunk : nullptr,
+             round);
       for (size_t cut = 0; cut < row.cuts.size(); ++cut) {
         if (row.cuts[cut] == seen)
           std::ranges::transform(state, &outcome.states[cut][head * state.size()], stored);

@@ -26,10 +26,12 @@ class Feeder {
 
   SB_DEVICE void run() {
     Walk<Rule> walk(args_, kSteps ? simt::cluster_rank() : 0);
+    GateFinder<Rule> gates(args_, kStages * kChunkTokens);
     for (int round = 0;; ++round) {
       Step step = walk.next(round == 0 ? number_ : kStages - 1);
-      StepGates gates;
-      if (!step.is_end()) look_ahead(step, gates);
+      // This much can be done while the stage is still in use.
+      if (kSteps && !step.is_end()) prefetch(step);
+      if (kPrepares && !step.is_end()) gates.find(step);
       if (round > 0) simt::await(kSteps ? signals_.stepped : signals_.read, round - 1);
       const bool is_whole = step.count == kChunkTokens;
       if (!step.is_end())
@@ -58,28 +60,11 @@ class Feeder {
     return tile < Shape::kPanels ? args_.keys : args_.queries;
   }
 
-  /// All that can be done while the stage is still in use.
-  SB_DEVICE void look_ahead(Step& step, StepGates& gates) const {
-    if constexpr (kSteps) prefetch(step);
-    if constexpr (kPrepares) {
-      gates.prefetch(args_, step.token + kStages * kChunkTokens, step.head);
-      gates.find(args_.rule, step);
-      step.skip = skip_of(args_.rule, step);
-    }
-  }
-
   SB_DEVICE void prefetch(const Step& step) const {
     if (is_first_lane()) {
       SB_UNROLL
       for (int slice = 0; slice < kSlices; ++slice)
         simt::prefetch_tile(args_.values, value_corner(step, slice));
-      // One head does it for all that share the keys.
-      const bool fetches_keys = kPrepares && args_.heads_per_group.remainder(step.head) == 0;
-      SB_UNROLL
-      for (int tile = 0; tile < kKeyTiles; ++tile) {
-        if (fetches_keys)
-          simt::prefetch_tile(key_map(tile), key_corner(args_, step, tile % Shape::kPanels));
-      }
     }
     if (step.read_slot < 0) return;
     const Output<4>& pool = args_.tensors.pools.state;

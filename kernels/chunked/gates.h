@@ -23,40 +23,24 @@ SB_DEVICE float decay_between(const Run& run, int from, int to) {
   return product;
 }
 
-template <class Rule>
-SB_DEVICE float skip_of(const Rule& rule, const Step& step) {
-  return rule.skip(fetch_all(rule.of_head(step.head)));
-}
-
 /// A lane has two tokens. Those past the step's last neither decay the state nor add to it.
-class StepGates {
+template <class Rule>
+class GateFinder {
  public:
-  template <class Rule>
-  SB_DEVICE void find(const Rule& rule, const Step& step) {
-    if (step.count <= 0) return;
-    const auto head = fetch_all(rule.of_head(step.head));
-    std::array<typename Rule::TokenBits, 2> bits;
-    SB_UNROLL
-    for (int half = 0; half < 2; ++half)
-      bits[half] =
-          fetch_all(rule.of_token(step.token + std::min(token(half), step.count - 1), step.head));
-    SB_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const Gates gates = rule.gates(head, bits[half]);
-      if (token(half) < step.count) gates_[half] = gates;
-    }
-  }
+  /// Steps mostly come `stride` tokens apart, so it starts the next one's loads on that guess.
+  SB_DEVICE GateFinder(const Args<Rule>& args, int stride) : args_(args), stride_(stride) {}
 
-  /// Starts the gates of 64 tokens on their way to L2.
-  template <class Rule>
-  SB_DEVICE void prefetch(const Args<Rule>& args, int first, int head) const {
+  /// Also gives the step its `skip`.
+  SB_DEVICE void find(Step& step) {
+    if (step.head != head_) head_bits_ = fetch_all(args_.rule.of_head(step.head));
+    if (step.head != head_ || step.token != first_) fetch(step.token, step.head);
     SB_UNROLL
     for (int half = 0; half < 2; ++half) {
-      SB_UNROLL
-      for (const Element& element :
-           args.rule.of_token(std::min(first + token(half), args.batch.tokens - 1), head))
-        simt::prefetch(element.address);
+      const Gates gates = args_.rule.gates(head_bits_, token_bits_[half]);
+      gates_[half] = token(half) < step.count ? gates : Gates{1, 0};
     }
+    step.skip = args_.rule.skip(head_bits_);
+    fetch(step.token + stride_, step.head);
   }
 
   SB_DEVICE void write(Decays& decays) const {
@@ -76,8 +60,23 @@ class StepGates {
  private:
   [[nodiscard]] SB_DEVICE int token(int half) const { return lane_ + half * simt::kWarpSize; }
 
+  SB_DEVICE void fetch(int first, int head) {
+    first_ = first;
+    head_ = head;
+    SB_UNROLL
+    for (int half = 0; half < 2; ++half)
+      token_bits_[half] = fetch_all(
+          args_.rule.of_token(std::min(first + token(half), args_.batch.tokens - 1), head));
+  }
+
+  const Args<Rule>& args_;
+  int stride_;
   int lane_ = simt::lane();
-  std::array<Gates, 2> gates_ = {{{1, 0}, {1, 0}}};
+  int first_ = 0;
+  int head_ = -1;
+  typename Rule::HeadBits head_bits_ = {};
+  std::array<typename Rule::TokenBits, 2> token_bits_ = {};
+  std::array<Gates, 2> gates_ = {};
 };
 
 }  // namespace samebits::recurrent::chunked

@@ -47,22 +47,17 @@ std::optional<RecurrentPlan> portable_plan(const Device& device, const ScanTenso
     SB_PROBE("chunks.plan.strides");
     return RecurrentPlan{kName, "an activation has a stride that is not positive", true};
   }
-  if (!moves_in_packs(state, 2) || (snapshots.data != nullptr && !moves_in_packs(snapshots, 2))) {
+  if (!moves_in_packs(state, 4) || (snapshots.data != nullptr && !moves_in_packs(snapshots, 4))) {
     SB_PROBE("chunks.plan.pools");
-    return RecurrentPlan{kName, "a pool's slots are not aligned to 2 elements", true};
+    return RecurrentPlan{kName, "a pool's slots are not aligned to 4 elements", true};
   }
   return {};
 }
 
 /// Of the time that a pair takes for a chunk to the time that a spread team does.
-constexpr float kPairSlowness = 2.2F;
+constexpr float kPairSlowness = 2.6F;
 /// With fewer tokens, a second launch costs more than the wrong team could.
 constexpr int64_t kFewestTokensForEither = 512;
-
-int largest_divisor(int64_t number, int most) {
-  while (number % most != 0) --most;
-  return most;
-}
 
 class Planner {
  public:
@@ -84,20 +79,19 @@ class Planner {
 
   [[nodiscard]] ChunkPlan for_mamba2() const {
     SB_PROBE("chunks.plan.single");
-    const int blocks = largest_divisor(slices_ * heads_ / tensors_.key.shape[1], 2);
+    const int blocks = slices_ * heads_ / tensors_.key.shape[1] % 2 == 0 ? 2 : 1;
     if (blocks > 1) SB_PROBE("chunks.plan.shared_keys");
     return {{"chunks/single", "sm_90a, with aligned tensors"},
             {kernel(Team::kSingle, blocks, simt::clusters_at_once(device_, blocks))}};
   }
 
   [[nodiscard]] ChunkPlan for_gdn() const {
-    const int steppers = largest_divisor(slices_, std::min(3, device_.max_cluster - 1));
-    const int clusters = simt::clusters_at_once(device_, steppers + 1);
-    ChunkKernel spread = kernel(Team::kSpread, steppers, clusters);
+    const int clusters = simt::clusters_at_once(device_, 2);
+    ChunkKernel spread = kernel(Team::kSpread, 1, clusters);
     ChunkKernel pair = kernel(Team::kPair, 1, device_.sm_count);
     // Spread teams get through this many rows in the time that pairs take for one.
-    const float even = kPairSlowness * static_cast<float>(clusters * steppers) /
-                       static_cast<float>(heads_ * slices_);
+    const float even =
+        kPairSlowness * static_cast<float>(clusters) / static_cast<float>(heads_ * slices_);
     const bool is_hinted = longest_row_ > 0;
     const float most = is_hinted ? static_cast<float>(tokens_) / static_cast<float>(longest_row_)
                                  : static_cast<float>(rows_);

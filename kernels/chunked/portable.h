@@ -37,7 +37,7 @@ class OwnSteps {
 
  public:
   SB_DEVICE OwnSteps(const PortableArgs<Rule>& args, Seat seat)
-      : args_(args), seat_(seat), walk_(args, 0) {}
+      : args_(args), seat_(seat), walk_(args, 0), gates_(args, kChunkTokens) {}
 
   static SB_DEVICE Stage<Shape>& stage() {
     return *reinterpret_cast<Stage<Shape>*>(simt::shared_memory());
@@ -45,13 +45,11 @@ class OwnSteps {
 
   SB_DEVICE Step announced() {
     step_ = walk_.next();
-    if (!step_.is_end()) step_.skip = skip_of(args_.rule, step_);
+    if (!step_.is_end()) gates_.find(step_);
     return step_;
   }
 
   SB_DEVICE void await_stage() {
-    StepGates gates;
-    gates.find(args_.rule, step_);
     if (args_.is_packed) {
       SB_PROBE("chunks.portable.packed");
       read_inputs<true>(args_, step_, stage());
@@ -59,7 +57,7 @@ class OwnSteps {
       SB_PROBE("chunks.portable.scalar");
       read_inputs<false>(args_, step_, stage());
     }
-    if (seat_.warp == 0) gates.write(stage().decays[0]);
+    if (seat_.warp == 0) gates_.write(stage().decays[0]);
     simt::sync_block();
 
     Preparer<Shape> preparer(args_.rule, seat_);
@@ -86,6 +84,7 @@ class OwnSteps {
   const PortableArgs<Rule>& args_;
   Seat seat_;
   Walk<Rule> walk_;
+  GateFinder<Rule> gates_;
   Step step_;
 };
 

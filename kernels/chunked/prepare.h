@@ -27,33 +27,21 @@ class Preparer {
     Fragment links;
   };
 
-  struct RowDecays {
-    Run totals;         ///< Of each run.
-    float first_total;  ///< Of the warp's first run.
-    Pair entering;
-    std::array<Run, 2> runs;
-  };
-
  public:
   SB_DEVICE Preparer(const Rule& rule, Seat seat) : rule_(rule), seat_(seat) {}
 
   /// Calls `release` once the warp has done with the keys and queries.
   template <class Release>
   SB_DEVICE void read(Stage<Shape>& stage, Decays& decays, Release release) {
-    const RowDecays rows = row_decays(decays);
     Panel key_dots = {};
     Panel query_dots;
     if constexpr (Shape::kPredicts)
       start_dots<Shape>(key_dots, stage.keys(), stage.keys(), seat_.warp);
     start_dots<Shape>(query_dots, stage.queries(), stage.keys(), seat_.warp);
     if (rule_.normalises()) find_norms(stage, decays);
-    const Sums weights = diagonal_weights(decays, rows);
-    Panel leaving;
-    SB_UNROLL
-    for (int block = 0; block + 1 < kTileBlocks; ++block)
-      leaving[block] = decays.leaving.of_block(block, seat_.lane);
-    const int token = seat_.row(own_half());
-    fade_ = decay_between(rows.totals, token / kRunTokens, kRuns) * decays.leaving[token];
+    const Run totals = totals_of(decays);
+    const Sums weights = diagonal_weights(decays);
+    find_fade(decays, totals);
     finish<Shape, 0>(query_dots);
     if constexpr (Shape::kPredicts) finish<Shape, 0>(key_dots);
     release();
@@ -63,8 +51,8 @@ class Preparer {
     for (int block = kTileBlocks - 1; block >= 0; --block) {
       if (block == seat_.warp) scores_[block] = diagonal.scores;
       if (block >= seat_.warp) continue;
-      const Mixed lower = weigh<false>(lower_weights(leaving[block], rows.totals, block),
-                                       query_dots[block], key_dots[block]);
+      const Mixed lower =
+          weigh<false>(lower_weights(decays, totals, block), query_dots[block], key_dots[block]);
       scores_[block] = lower.scores;
       if constexpr (Shape::kPredicts)
         simt::store_block(stage.spare(), seat_.warp, block, lower.links);
@@ -141,41 +129,41 @@ class Preparer {
     return {from_holder(sums[0], sums[1]), from_holder(sums[6], sums[7])};
   }
 
-  /// Loaded first, since loads queue up behind products.
-  [[nodiscard]] SB_DEVICE RowDecays row_decays(const Decays& decays) const {
-    RowDecays rows;
+  static SB_DEVICE Run totals_of(const Decays& decays) {
+    Run totals;
     SB_UNROLL
-    for (int run = 0; run < kRuns; ++run)
-      rows.totals[run] = decays.entering[(run + 1) * kRunTokens - 1];
-    rows.first_total = decays.entering[seat_.warp * kBlockSize + kRunTokens - 1];
-    SB_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      rows.entering[half] = decays.entering[seat_.row(half)];
-      rows.runs[half] = run_of(decays, seat_.row(half));
-    }
-    return rows;
+    for (int run = 0; run < kRuns; ++run) totals[run] = decays.entering[(run + 1) * kRunTokens - 1];
+    return totals;
+  }
+
+  SB_DEVICE void find_fade(Decays& decays, const Run& totals) {
+    const int token = seat_.row(own_half());
+    fade_ = decay_between(totals, token / kRunTokens, kRuns) * decays.leaving[token];
   }
 
   /// A weight is a column's gain, times the decay from that token to the row's. This block starts
   /// `reach_`: the decay from before the runs done so far.
-  SB_DEVICE Sums diagonal_weights(const Decays& decays, const RowDecays& rows) {
+  SB_DEVICE Sums diagonal_weights(const Decays& decays) {
     Sums weights = decays.gain.of_block(seat_.warp, seat_.lane);
     const Sums leaving = decays.leaving.of_block(seat_.warp, seat_.lane);
     SB_UNROLL
     for (int half = 0; half < 2; ++half) {
+      reach_[half] = decays.entering[seat_.row(half)];
+      const Run run = run_of(decays, seat_.row(half));
       SB_UNROLL
       for (int side = 0; side < 2; ++side) {
         weights[6 * half + side] *=
-            decay_between(rows.runs[half], simt::column_in_block(seat_.lane, side), seat_.lane / 4);
+            decay_between(run, simt::column_in_block(seat_.lane, side), seat_.lane / 4);
       }
     }
-    weights[2] = rows.entering[1] * leaving[2];
-    weights[3] = rows.entering[1] * leaving[3];
-    reach_ = {rows.entering[0], rows.entering[1] * rows.first_total};
+    weights[2] = reach_[1] * leaving[2];
+    weights[3] = reach_[1] * leaving[3];
+    reach_[1] *= decays.entering[seat_.warp * kBlockSize + kRunTokens - 1];
     return weights;
   }
 
-  SB_DEVICE Sums lower_weights(Sums weights, const Run& totals, int block) {
+  SB_DEVICE Sums lower_weights(const Decays& decays, const Run& totals, int block) {
+    Sums weights = decays.leaving.of_block(block, seat_.lane);
     SB_UNROLL
     for (int pair = 3; pair >= 0; --pair) {
       float& reach = reach_[pair % 2];

@@ -15,19 +15,30 @@ class Slice {
       : args_(args), seat_(seat), number_(number) {}
 
   SB_DEVICE void load(const Step& step) {
-    panels = {};
     if (step.read_slot == Step::kFromZero) {
+      panels = {};
       SB_PROBE("chunks.state.reset");
       return;
     }
     const Output<4>& pool = args_.tensors.pools.state;
     with_format(pool.dtype, [&](auto format) {
       using Format = decltype(format);
-      for_each_pair<Format>(pool, step.read_slot, step, [](float* pair, const auto* stored) {
-        const auto bits = read_pair(stored);
-        pair[0] = Format::widen(bits.first);
-        pair[1] = Format::widen(bits.second);
-      });
+      for_each_run<Format>(
+          pool, step.read_slot, step, [](Sums& sums, int half, const auto* stored, bool is_inside) {
+            const auto bits =
+                is_inside ? *reinterpret_cast<const Stored<Format>*>(stored) : Stored<Format>{};
+            SB_UNROLL
+            for (int index = 0; index < 4; ++index)
+              sums[element_of(half, index)] = Format::widen(bits.elements[index]);
+          });
+    });
+    for_each_block([&](Sums& sums, int /*column*/) {
+      SB_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const Floats<4> own = traded(sums, half);
+        SB_UNROLL
+        for (int index = 0; index < 4; ++index) sums[element_of(half, index)] = own[index];
+      }
     });
   }
 
@@ -36,9 +47,15 @@ class Slice {
     const Output<4>& pool = step.saves_snapshot ? pools.snapshots : pools.state;
     with_format(pool.dtype, [&](auto format) {
       using Format = decltype(format);
-      for_each_pair<Format>(pool, step.save_slot, step, [](const float* pair, auto* stored) {
-        write_pair(stored, {Format::narrow(pair[0]), Format::narrow(pair[1])});
-      });
+      for_each_run<Format>(pool, step.save_slot, step,
+                           [&](const Sums& sums, int half, auto* stored, bool is_inside) {
+                             const Floats<4> run = traded(sums, half);
+                             Stored<Format> bits;
+                             SB_UNROLL
+                             for (int index = 0; index < 4; ++index)
+                               bits.elements[index] = Format::narrow(run[index]);
+                             if (is_inside) *reinterpret_cast<Stored<Format>*>(stored) = bits;
+                           });
     });
   }
 
@@ -87,24 +104,34 @@ class Slice {
 
  private:
   /// Only the Hopper kernel's pools are known to be aligned.
-  template <class Bits>
-  struct alignas(sizeof(Bits) * (Shape::kHopper ? 2 : 1)) Stored {
-    Bits first;
-    Bits second;
+  template <class Format>
+  struct alignas(sizeof(typename Format::Bits) * (Shape::kHopper ? 4 : 1)) Stored {
+    typename Format::Bits elements[4];
   };
-  template <class Bits>
-  static SB_DEVICE Stored<Bits> read_pair(const Bits* at) {
-    return *reinterpret_cast<const Stored<Bits>*>(at);
-  }
-  template <class Bits>
-  static SB_DEVICE void write_pair(Bits* at, Stored<Bits> pair) {
-    *reinterpret_cast<Stored<Bits>*>(at) = pair;
+
+  /// Of the lane's four in the first or the second of its rows.
+  static constexpr int element_of(int half, int index) {
+    return 2 * half + index % 2 + index / 2 * 4;
   }
 
-  /// Those that lie within the head, each with its place in the slot.
+  /// Neighbours trade so that each has a run of 4 for two pairs, or the other way round. That
+  /// halves the requests to L2, whose rate limits a load or a save.
+  [[nodiscard]] SB_DEVICE Floats<4> traded(const Sums& sums, int half) const {
+    const bool is_odd = (seat_.lane & 1) != 0;
+    const Floats<2> low = {sums[element_of(half, 0)], sums[element_of(half, 1)]};
+    const Floats<2> high = {sums[element_of(half, 2)], sums[element_of(half, 3)]};
+    const auto pick = [&](const Floats<2>& if_odd, const Floats<2>& if_even) {
+      return Floats<2>{simt::select(is_odd, if_odd[0], if_even[0]),
+                       simt::select(is_odd, if_odd[1], if_even[1])};
+    };
+    const Floats<2> theirs = simt::shuffle_xor(pick(low, high), 1);
+    return std::bit_cast<Floats<4>>(std::array{pick(theirs, low), pick(high, theirs)});
+  }
+
+  /// Each row of each block, with the place of the lane's run in the slot, and whether it has one.
   template <class Format, class Visit>
-  SB_DEVICE void for_each_pair(const Output<4>& pool, int slot, const Step& step, Visit visit) {
-    const int first_column = simt::opaque(simt::column_in_block(seat_.lane, 0));
+  SB_DEVICE void for_each_run(const Output<4>& pool, int slot, const Step& step, Visit visit) {
+    const int first_column = simt::opaque((seat_.lane & 1) * 8 + (seat_.lane & 2) * 2);
     SB_UNROLL
     for (int half = 0; half < 2; ++half) {
       const int row = step.first_row + number_ * kSliceRows + seat_.row(half);
@@ -113,10 +140,8 @@ class Slice {
           static_cast<typename Format::Bits*>(pool.data) + slot * pool.strides[0] +
           ((step.head * args_.value_dim + std::min(row, args_.value_dim - 1)) * args_.key_dim +
            first_column);
-      for_each_block([&](Sums& sums, int column) {
-        if (column < columns) visit(&sums[2 * half], first + column);
-        if (column + 8 < columns) visit(&sums[2 * half + 4], first + column + 8);
-      });
+      for_each_block(
+          [&](Sums& sums, int column) { visit(sums, half, first + column, column < columns); });
     }
   }
 

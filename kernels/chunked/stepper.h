@@ -33,6 +33,8 @@ class Stepper {
       if (is_taken) step = source.announced();
       if (step.is_end()) return;
       if (step.read_slot != Step::kGoesOn) state_.load(step);
+      finish<Shape, 0>(
+          state_.panels);  // None is in flight, but ptxas cannot tell, and would wait later.
       if (step.is_aside) {
         SB_PROBE("chunks.step.aside");
         parked[simt::opaque(0)] = state_.panels;

@@ -113,22 +113,29 @@ SB_DEVICE uint32_t descriptor_of(const Tile& tile) {
   return shared_address(&tile) / 16 % (1 << 14);
 }
 
-#define SB_BLOCK(s) \
-  "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3]), "+f"(s[4]), "+f"(s[5]), "+f"(s[6]), "+f"(s[7])
-#define SB_MULTIPLY(type, rest, ...)                                                               \
+#define SB_BLOCK(use, s) \
+  use(s[0]), use(s[1]), use(s[2]), use(s[3]), use(s[4]), use(s[5]), use(s[6]), use(s[7])
+#define SB_MULTIPLY(type, use, rest, ...)                                                          \
   asm volatile("{ .reg .pred p; .reg .b64 a, b; setp.ne.b32 p, %32, 0;"                            \
                "mov.b64 b, {%33, 0x40000040}; mov.b64 a, {%34, 0x40000040};"                       \
                "wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type " "                     \
                "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, "      \
                "%17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, " rest \
                "; }"                                                                               \
-               : SB_BLOCK(sums[0]), SB_BLOCK(sums[1]), SB_BLOCK(sums[2]), SB_BLOCK(sums[3])        \
+               : SB_BLOCK(use, sums[0]), SB_BLOCK(use, sums[1]), SB_BLOCK(use, sums[2]),           \
+                 SB_BLOCK(use, sums[3])                                                            \
                : "r"(accumulates ? 1 : 0), "r"(b), __VA_ARGS__)
+#define SB_STEP_IN(type, ...)             \
+  if (accumulates) {                      \
+    SB_MULTIPLY(type, "+f", __VA_ARGS__); \
+  } else {                                \
+    SB_MULTIPLY(type, "=f", __VA_ARGS__); \
+  }
 #define SB_STEP(...)                                      \
   if constexpr (std::is_same_v<Format, numerics::BF16>) { \
-    SB_MULTIPLY("bf16", __VA_ARGS__);                     \
+    SB_STEP_IN("bf16", __VA_ARGS__)                       \
   } else {                                                \
-    SB_MULTIPLY("f16", __VA_ARGS__);                      \
+    SB_STEP_IN("f16", __VA_ARGS__)                        \
   }
 
 template <class Format, bool kTransposed>
@@ -143,6 +150,7 @@ SB_DEVICE void start_step(Panel& sums, uint32_t a, uint32_t b, bool accumulates)
 }
 
 #undef SB_STEP
+#undef SB_STEP_IN
 #undef SB_MULTIPLY
 #undef SB_BLOCK
 
