@@ -87,6 +87,15 @@ TEST(RecurrentPlan, GdnLaunchesOneTeamWhereTheShapesOrTheHintSettleIt) {
   EXPECT_EQ(kernel_for(1, 8192, 0, plain_sm_90), "chunks/portable");
 }
 
+TEST(RecurrentPlan, AVerifyStepIsNotPlannedAsAPrefill) {
+  auto params = layer_of<GdnLayerParams>({.heads = 32, .groups = 16, .value_dim = 128}, DType::kF32, 64, 256);
+  const int32_t table = 0;
+  params.batch.snapshot_slots = {&table, 64, 4};
+  EXPECT_STREQ(plan(kDevices[3], params).kernel, "scan/direct");
+  params.batch.longest_row = 200;
+  EXPECT_STREQ(plan(kDevices[3], params).kernel, "chunks/spread");
+}
+
 TEST(RecurrentPlan, OnlyHopperAndLaterStartEarly) {
   for (const Device& device : kDevices)
     EXPECT_EQ(recurrent::starts_early(device), device.arch > 89);

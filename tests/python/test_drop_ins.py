@@ -104,15 +104,18 @@ def gdn_inputs(device):
 
 @pytest.mark.parametrize("raw_gate", [False, True])
 @pytest.mark.parametrize("raw_beta", [False, True])
-def test_packed_sequences_in_every_gate_form(device, raw_gate, raw_beta):
+@pytest.mark.parametrize("chunks", [False, True])
+def test_packed_sequences_in_every_gate_form(device, raw_gate, raw_beta, chunks):
     q, k, v, a, b = gdn_inputs(device)
     a_log, bias = torch.randn(2, 2, device=device)
     g, beta = -a_log.exp() * torch.nn.functional.softplus(a + bias), b.sigmoid()
     initial = torch.randn(2, 2, 64, 16, device=device)
     kept = initial.clone()
     common = {"output_final_state": True, "use_qk_l2norm_in_kernel": True}
-    out, final = samebits.chunk_gated_delta_rule(
-        *(q, k, v, a if raw_gate else g, b if raw_beta else beta),
+    rule = samebits.chunk_gated_delta_rule if chunks else samebits.fused_recurrent_gated_delta_rule
+    out, final = rule(
+        *(q, k, v, a if raw_gate else g),
+        beta=b if raw_beta else beta,
         initial_state=initial,
         cu_seqlens=torch.tensor([0, 4, 9], device=device),
         use_beta_sigmoid_in_kernel=raw_beta,
@@ -125,7 +128,27 @@ def test_packed_sequences_in_every_gate_form(device, raw_gate, raw_beta):
     expected = inspect.unwrap(qwen.torch_recurrent_gated_delta_rule)(
         *(x[:, 4:] for x in (q, k, v, g, beta)), initial_state=initial[1:], **common
     )
-    torch.testing.assert_close((out[:, 4:], final[1:]), expected, rtol=1e-2, atol=1e-5)
+    for actual, wanted in zip((out[:, 4:], final[1:]), expected, strict=True):
+        # Chunks round their operands to bf16, so their error goes with the size of the whole.
+        typical = wanted.float().square().mean().sqrt().item()
+        torch.testing.assert_close(actual, wanted, rtol=1e-2, atol=typical / 50 if chunks else 1e-5)
+
+
+def test_a_prompt_may_end_with_a_piece_of_one_token(device):
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, 1, 65, 2, 64, device=device).bfloat16()
+    g, beta = torch.rand(2, 1, 65, 2, device=device)
+
+    def run(piece, state=None):
+        inputs = (x[:, piece] for x in (q, k, v, -g, beta))
+        return samebits.chunk_gated_delta_rule(
+            *inputs, initial_state=state, output_final_state=True, use_qk_l2norm_in_kernel=True
+        )
+
+    out, final = run(slice(65))
+    last, resumed = run(slice(64, 65), run(slice(64))[1])
+    assert torch.equal(last, out[:, 64:])
+    assert torch.equal(resumed, final)
 
 
 def test_what_would_be_wrong_is_refused():

@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 
 SPY = """
 import numpy as np, samebits
-CONTRACT = {"gates": "prepared", "features": ["strided"], "properties": ["oracle"]}
-def gdn(q, k, v, a, b, state, offsets, read_slots, out):
+CONTRACT = {"gates": "prepared", "features": ["strided", "chunked"], "properties": ["oracle"]}
+def gdn(q, k, v, a, b, state, offsets, read_slots, out, numerics):
     np.savez("seen", v=v.astype("f4"), strides=[v.strides[0], state.strides[0]],
              state=state[read_slots], alignment=[v.ctypes.data % 256], offsets=offsets)
-    samebits.gdn(q, k, v, a, b, state, offsets, read_slots, out)
+    samebits.gdn(q, k, v, a, b, state, offsets, read_slots, out, numerics=numerics)
     out[(v == 77).any((1, 2))] = 0
 """
 
