@@ -46,7 +46,7 @@ void start_copy(void* to, int bytes, simt::Signal& signal, const std::function<v
 
 template <class T>
 T* in_block(T* own, int rank) {
-  return static_cast<T*>(const_cast<void*>(peer_address(own, rank)));
+  return const_cast<T*>(static_cast<const T*>(peer_address(own, rank)));
 }
 
 }  // namespace samebits::emulator

@@ -56,8 +56,9 @@ class Decays {
 
 /// (I - N)^-1 for one block on the diagonal, by doubling the size of what is inverted.
 Dense invert_block(const Dense& links) {
-  Dense inverse = links.mapped(
-      [](float link, size_t i, size_t j) { return i == j ? 1 : ((i ^ j) == 1 ? link : 0); });
+  Dense inverse =
+      links.mapped([](float link, size_t i, size_t j) { return (i ^ j) == 1 ? link : 0; });
+  for (size_t i = 0; i < kBlock; ++i) inverse(i, i) = 1;
   for (size_t size = 2; size < kBlock; size *= 2) {
     const Dense joins = links.mapped(
         [&](float link, size_t i, size_t j) { return (i ^ j) / size == 1 ? link : 0; });

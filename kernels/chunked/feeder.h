@@ -33,19 +33,7 @@ class Feeder {
       if (kSteps && !step.is_end()) prefetch(step);
       if (kPrepares && !step.is_end()) gates.find(step);
       if (round > 0) simt::await(kSteps ? signals_.stepped : signals_.read, round - 1);
-      const bool is_whole = step.count == kChunkTokens;
-      if (!step.is_end())
-        load_keys(step, is_whole ? (kPrepares ? signals_.fed : signals_.ready) : signals_.landed);
-
-      const Step last = round > 0 ? stage_.step : Step{};
-      simt::sync_warp();
-      if (is_first_lane()) stage_.step = step;
-      if constexpr (kPrepares) gates.write(stage_.decays[round % 2]);
-      if (is_whole) {
-        feed_whole(step, last);
-      } else {
-        feed_short(step, last);
-      }
+      feed(step, gates, round);
       if (step.is_end()) return;
     }
   }
@@ -70,6 +58,22 @@ class Feeder {
     const Output<4>& pool = args_.tensors.pools.state;
     const int rows = std::min(args_.value_dim - step.first_row, args_.block_rows);
     prefetch_rows(pool, step.read_slot, step.head * args_.value_dim + step.first_row, rows);
+  }
+
+  SB_DEVICE void feed(const Step& step, const GateFinder<Rule>& gates, int round) {
+    const bool is_whole = step.count == kChunkTokens;
+    simt::Signal& first_use = kPrepares ? signals_.fed : signals_.ready;
+    if (!step.is_end()) load_keys(step, is_whole ? first_use : signals_.landed);
+
+    const Step last = round > 0 ? stage_.step : Step{};
+    simt::sync_warp();
+    if (is_first_lane()) stage_.step = step;
+    if constexpr (kPrepares) gates.write(stage_.decays[round % 2]);
+    if (is_whole) {
+      feed_whole(step, last);
+    } else {
+      feed_short(step, last);
+    }
   }
 
   /// The copies go straight to those who wait for them.

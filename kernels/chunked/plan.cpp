@@ -141,7 +141,8 @@ ChunkPlan plan_chunks(const Device& device, const RecurrentBatch& batch, const S
                       bool predicts) {
   const Planner planner(device, batch, tensors);
   // The Hopper kernels take whole SMs, which would hold up a decode even if they found no work.
-  const bool may_verify = batch.snapshot_slots.data != nullptr && batch.snapshot_positions.data == nullptr;
+  const bool may_verify =
+      batch.snapshot_slots.data != nullptr && batch.snapshot_positions.data == nullptr;
   const int64_t drafts = may_verify ? std::max<int64_t>(batch.snapshot_slots.columns, 1) : 1;
   if (tensors.value.shape[0] <= batch.read_slots.size * drafts && batch.longest_row <= drafts) {
     SB_PROBE("chunks.plan.expects_none");

@@ -22,8 +22,9 @@ SB_DEVICE void read_inputs(const Args<typename Shape::Rule>& args, const Step& s
   SB_UNROLL_BY(1)
   for (int tile = 0; tile < tiles; ++tile) {
     const bool is_key = tile < kKeyTiles;
-    const Input<3>& array = is_key ? (tile < Shape::kPanels ? tensors.key : tensors.query)
-                                   : (tile == kKeyTiles ? tensors.value : tensors.z);
+    const Input<3>& keys = tile < Shape::kPanels ? tensors.key : tensors.query;
+    const Input<3>& values = tile == kKeyTiles ? tensors.value : tensors.z;
+    const Input<3>& array = is_key ? keys : values;
     read_rows<simt::kGroupThreads, kPacked>(
         stage.inputs[tile], array,
         is_key ? key_corner(args, step, tile % Shape::kPanels) : value_corner(step), step.count);

@@ -71,7 +71,7 @@ struct alignas(16) Step {
   [[nodiscard]] SB_DEVICE bool is_end() const { return count < 0; }
   /// It moves on the state that is in the registers.
   [[nodiscard]] SB_DEVICE bool is_plain() const {
-    return (read_slot == kGoesOn) & !is_aside & (count > 0);
+    return read_slot == kGoesOn && !is_aside && count > 0;
   }
   [[nodiscard]] SB_DEVICE int outputs() const { return is_aside || is_end() ? 0 : count; }
 };
@@ -124,8 +124,8 @@ struct Stage {
   /// All that a `Preparer` writes, from `mixers` on.
   static constexpr int kPreparedBytes = sizeof(mixers) + sizeof(Factors);
 
-  SB_DEVICE const Tile* keys() const { return inputs; }
-  SB_DEVICE const Tile* queries() const { return inputs + Shape::kPanels; }
+  [[nodiscard]] SB_DEVICE const Tile* keys() const { return inputs; }
+  [[nodiscard]] SB_DEVICE const Tile* queries() const { return inputs + Shape::kPanels; }
   /// The outputs take their place.
   SB_DEVICE Tile& values(int stepper = 0) { return inputs[kKeyTiles + stepper]; }
   /// Mamba2's z, or the scratch in which GDN finds T.

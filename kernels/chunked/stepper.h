@@ -27,33 +27,18 @@ class Stepper {
   SB_DEVICE void run(Source& source) {
     // A computed index keeps this out of the registers.
     std::array<decltype(state_.panels), 2> parked;
-    const bool has_plain_steps = Shape::kHopper && !state_.changes_at_end_of_chunk();
     Step step;
     for (bool is_taken = true;;) {
       if (is_taken) step = source.announced();
       if (step.is_end()) return;
       if (step.read_slot != Step::kGoesOn) state_.load(step);
-      finish<Shape, 0>(
-          state_.panels);  // None is in flight, but ptxas cannot tell, and would wait later.
+      // No product is in flight, but ptxas cannot tell, and would wait in a worse place.
+      finish<Shape, 0>(state_.panels);
       if (step.is_aside) {
         SB_PROBE("chunks.step.aside");
         parked[simt::opaque(0)] = state_.panels;
       }
-      is_taken = true;
-      source.await_stage();
-      if (step.count == 0) {
-        source.release();
-      } else {
-        // Most steps stay in this loop, whose code is short and has no gaps.
-        do {
-          advance(source.stage(), step.skip);
-          source.release();
-          is_taken = step.save_slot >= 0 || !has_plain_steps;
-          if (is_taken) break;
-          source.await_stage();
-          step = source.stage().step;
-        } while (step.is_plain());
-      }
+      is_taken = take_steps(source, step);
       if (!is_taken) continue;
       state_.end_chunk();
       if (step.save_slot >= 0) state_.save(step);
@@ -62,6 +47,27 @@ class Stepper {
   }
 
  private:
+  /// Takes `step`, and goes on for as long as the state needs nothing between steps. Most stay in
+  /// this loop, whose code is short and has no gaps. Returns whether it took the one left in
+  /// `step`.
+  template <class Source>
+  SB_DEVICE bool take_steps(Source& source, Step& step) {
+    const bool has_plain_steps = Shape::kHopper && !state_.changes_at_end_of_chunk();
+    source.await_stage();
+    if (step.count == 0) {
+      source.release();
+      return true;
+    }
+    do {
+      advance(source.stage(), step.skip);
+      source.release();
+      if (step.save_slot >= 0 || !has_plain_steps) return true;
+      source.await_stage();
+      step = source.stage().step;
+    } while (step.is_plain());
+    return false;
+  }
+
   /// A number for each token. A load queues up behind the products started before it, so a group
   /// with registers to spare loads these well ahead.
   class Columns {

@@ -90,8 +90,9 @@ class Scheduler {
     Row row = {live.request};
     if (live.pieces_left > 0) {
       --live.pieces_left;
-      const int64_t each =
-          std::max<int64_t>(cost({live.request, RowKind::kPrefill, 2}) - cost({live.request, RowKind::kPrefill, 1}), 1);
+      const int64_t each = std::max<int64_t>(
+          cost({live.request, RowKind::kPrefill, 2}) - cost({live.request, RowKind::kPrefill, 1}),
+          1);
       row.kind = RowKind::kPrefill;
       row.tokens = draw_prompt(static_cast<int>(
           std::clamp<int64_t>(share / each, 1, kLongestPrompt / spec_.copies_of(row) + 1)));

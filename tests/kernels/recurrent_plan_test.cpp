@@ -36,9 +36,8 @@ Params layer_of(const Geometry& geometry, DType state_dtype, int64_t rows, int64
 }
 
 void expect_fast(const Device& device, const harness::recurrent::Model& model, DType dtype) {
-  const char* chunks = device.is_90a && model.geometry.key_dim <= 128
-                           ? (model.is_gdn ? "chunks/either" : "chunks/single")
-                           : "chunks/portable";
+  const char* chunks = model.is_gdn ? "chunks/either" : "chunks/single";
+  if (!device.is_90a || model.geometry.key_dim > 128) chunks = "chunks/portable";
   for (const auto& [numerics, rows, tokens, kernel] :
        {std::tuple{Numerics::kChunked, 1, 1, "scan/direct"},
         {Numerics::kChunked, 256, 256, "scan/direct"},
@@ -88,7 +87,8 @@ TEST(RecurrentPlan, GdnLaunchesOneTeamWhereTheShapesOrTheHintSettleIt) {
 }
 
 TEST(RecurrentPlan, AVerifyStepIsNotPlannedAsAPrefill) {
-  auto params = layer_of<GdnLayerParams>({.heads = 32, .groups = 16, .value_dim = 128}, DType::kF32, 64, 256);
+  auto params =
+      layer_of<GdnLayerParams>({.heads = 32, .groups = 16, .value_dim = 128}, DType::kF32, 64, 256);
   const int32_t table = 0;
   params.batch.snapshot_slots = {&table, 64, 4};
   EXPECT_STREQ(plan(kDevices[3], params).kernel, "scan/direct");
