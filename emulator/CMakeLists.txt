@@ -6,7 +6,7 @@ compile_for_host(${SAMEBITS_KERNEL_SOURCES})
 add_library(samebits_kernels_emulated STATIC ${SAMEBITS_KERNEL_SOURCES})
 target_compile_definitions(samebits_kernels_emulated PUBLIC SAMEBITS_PROBES)
 # Kernels view shared memory as several types, as nvcc lets them.
-target_compile_options(samebits_kernels_emulated PRIVATE -fno-strict-aliasing)
+target_compile_options(samebits_kernels_emulated PRIVATE -fno-strict-aliasing -Wno-psabi)
 if(NOT SAMEBITS_INSTRUMENT)
   target_compile_options(samebits_kernels_emulated PRIVATE $<$<CONFIG:Release>:-O3>)
 endif()

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -100,6 +101,21 @@ bool expect_cuts_agree(Subject& subject) {
                                         "actual is from rows cut in two");
 }
 
+/// In a chunk, a later token's NaN or infinity makes earlier outputs NaN. So where the last call
+/// has cut a chunk short, the whole row's NaNs say nothing.
+void adopt_later_nans(const Subject& subject, const Trace& whole, Trace& cut) {
+  const size_t chunk = kChunkTokens * subject.spec().out_channels();
+  for (size_t index = 0; index < cut.rows.size(); ++index) {
+    Words& out = cut.rows[index].out;
+    const RowTrace& longer = whole.rows[index];
+    if (longer.row.turn.kind != RowKind::kPrefill || longer.out.size() == out.size()) continue;
+    for (size_t element = out.size() / chunk * chunk; element < out.size(); ++element) {
+      if (std::isnan(widened(longer.out[element], subject.dtype_of(Part::kOut))))
+        out[element] = longer.out[element];
+    }
+  }
+}
+
 /// Ends the history at its first snapshots, with those rows cut there.
 bool expect_snapshots_agree(Subject& subject) {
   History history = {subject.history().owners, {}};
@@ -114,7 +130,9 @@ bool expect_snapshots_agree(Subject& subject) {
     }
     history.add(std::move(batch));
     if (!has_snapshot) continue;
-    return subject.expect_same(subject.baseline(), subject.run(history, subject.setup()),
+    Trace cut = subject.run(history, subject.setup());
+    if (subject.is_chunked()) adopt_later_nans(subject, subject.baseline(), cut);
+    return subject.expect_same(subject.baseline(), cut,
                                "a snapshot differs from the final state of the row cut there",
                                "expected is the snapshot");
   }

@@ -36,7 +36,7 @@ foreach(patch IN LISTS patches)
   compile_for_host(${sources})
   add_samebits_target(planted-${name} planted/${name}.so EXCLUDE_FROM_ALL ${sources})
   target_include_directories(planted-${name} BEFORE PRIVATE ${tree})
-  target_compile_options(planted-${name} PRIVATE -fno-strict-aliasing -w)
+  target_compile_options(planted-${name} PRIVATE -fno-strict-aliasing -Wno-psabi -w)
   target_link_libraries(planted-${name} PRIVATE planted_entry samebits_adapters samebits_host_math)
 
   add_test(NAME PlantedPatch.StillApplies/${name}
