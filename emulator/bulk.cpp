@@ -16,10 +16,12 @@ struct Counts {
 };
 
 constexpr uint8_t kMark = 0xA5;
+constexpr uint8_t kMarkUnseen = 0xA6;  ///< No thread has awaited the last round.
 
 Counts counts_of(const simt::Signal& signal) {
   const auto counts = std::bit_cast<Counts>(signal.state);
-  if (counts.mark != kMark) emulator::fault("use of a signal that was never set up");
+  if (counts.mark != kMark && counts.mark != kMarkUnseen)
+    emulator::fault("use of a signal that was never set up");
   return counts;
 }
 
@@ -27,6 +29,7 @@ void store(simt::Signal& signal, Counts counts) {
   if (counts.arrivals == 0 && counts.bytes == 0) {
     counts.arrivals = counts.each_round;
     ++counts.round;
+    counts.mark = kMarkUnseen;
   }
   signal.state = std::bit_cast<uint64_t>(counts);
 }
@@ -42,6 +45,8 @@ void simt::init(Signal& signal, int arrivals) {
 void emulator::count_at(simt::Signal& signal, int arrivals, int bytes) {
   Counts counts = counts_of(signal);
   if (counts.arrivals + arrivals < 0) fault("more arrivals at a signal than its round takes");
+  if (arrivals != 0 && counts.mark == kMarkUnseen)
+    fault("an arrival at a signal whose last round was never awaited");
   sanitizers::release(&signal);
   counts.arrivals += arrivals;
   counts.bytes += bytes;
@@ -60,7 +65,12 @@ emulator::Turn emulator::wait_at(simt::Signal& signal, int round) {
   return wait_for(Wait::kSignal);
 }
 
-void emulator::leave(simt::Signal& signal) { sanitizers::acquire(&signal); }
+void emulator::leave(simt::Signal& signal) {
+  Counts counts = counts_of(signal);
+  counts.mark = kMark;
+  store(signal, counts);
+  sanitizers::acquire(&signal);
+}
 
 void emulator::start_copy(void* to, int bytes, simt::Signal& signal,
                           const std::function<void()>& copy) {

@@ -96,7 +96,7 @@ void start(const TileProduct& product) {
   queue[thread.products_started++ % queue.size()] = product;
 }
 
-TileProduct* take_product(int left) {
+const TileProduct* take_product(int left) {
   Thread& thread = Cluster::thread();
   if (thread.products_started - thread.products_done <= left) return nullptr;
   const auto queue = Cluster::current().products();

@@ -36,7 +36,7 @@ void transpose_block(const LaneOperands& lanes);
 
 void start(const TileProduct& product);
 /// The thread's oldest, if more than `left` are in flight.
-TileProduct* take_product(int left);
+const TileProduct* take_product(int left);
 
 /// Of this lane's two rows. Reading them here also shows them to sanitizers.
 inline uint64_t digest_of(const simt::Tile& tile) {
@@ -108,17 +108,18 @@ void start_product(Panel& sums, const Tile& a, const Tile& b, bool accumulates) 
 
 template <int kLeft>
 SB_INLINE void await_products() {
-  while (emulator::TileProduct* product = emulator::take_product(kLeft)) {
-    uint64_t digest = emulator::digest_of(*product->b);
+  while (const emulator::TileProduct* oldest = emulator::take_product(kLeft)) {
+    emulator::TileProduct product = *oldest;
+    uint64_t digest = emulator::digest_of(*product.b);
     Strip rows;
-    if (const Tile* a = product->a_tile) {
+    if (const Tile* a = product.a_tile) {
       digest += emulator::digest_of(*a);
       for (int block = 0; block < kTileBlocks; ++block)
         rows[block] = load_block(*a, warp() % kGroupWarps, block);
-      product->a = &rows;
+      product.a = &rows;
     }
-    if (digest != product->digest) emulator::fault("a tile changed while a product was reading it");
-    emulator::offer(product->work, product).pass();
+    if (digest != product.digest) emulator::fault("a tile changed while a product was reading it");
+    emulator::offer(product.work, &product).pass();
   }
 }
 

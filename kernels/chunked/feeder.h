@@ -34,6 +34,8 @@ class Feeder {
       if (kPrepares && !step.is_end()) gates.find(step);
       if (round > 0) simt::await(kSteps ? signals_.stepped : signals_.read, round - 1);
       feed(step, gates, round);
+      // A round must be awaited before the next begins, and a stepper mostly has no need to.
+      if constexpr (!kPrepares) simt::await(signals_.fed, round);
       if (step.is_end()) return;
     }
   }

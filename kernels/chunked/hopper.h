@@ -90,7 +90,7 @@ SB_DEVICE void prepare_stages(const Args<typename Shape::Rule>& args) {
   }
 }
 
-/// One stage, for the stepper of the other block.
+/// One stage, for the steppers of the other blocks.
 template <class Shape>
 SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int number) {
   Stage<Shape>& stage = Ring<Shape>::of_block().stages[number];
@@ -110,8 +110,8 @@ SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int numb
     preparer.write(stage);
     simt::publish_to_bulk();
     simt::sync_group();
-    if (seat.warp == 0 && seat.lane == 0)
-      simt::send(stage.mixers, Stage<Shape>::kPreparedBytes, signals.ready, 0);
+    if (seat.warp == 0 && seat.lane < args.item_blocks)
+      simt::send(stage.mixers, Stage<Shape>::kPreparedBytes, signals.ready, seat.lane);
   }
 }
 
@@ -125,7 +125,7 @@ SB_DEVICE void feed_stages(const HopperArgs<typename Shape::Rule>& args) {
 
 template <class Shape>
 SB_DEVICE void play_spread_role(const HopperArgs<typename Shape::Rule>& args, int group) {
-  const bool prepares = simt::cluster_rank() == 1;
+  const bool prepares = simt::cluster_rank() == args.item_blocks;
   if (prepares && group == 0) {
     simt::give_up_registers<80>();
     feed_stages<Shape, true, false>(args);

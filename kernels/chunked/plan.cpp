@@ -55,7 +55,7 @@ std::optional<RecurrentPlan> portable_plan(const Device& device, const ScanTenso
 }
 
 /// Of the time that a pair takes for a chunk to the time that a spread team does.
-constexpr float kPairSlowness = 2.6F;
+constexpr float kPairSlowness = 2.1F;
 /// With fewer tokens, a second launch costs more than the wrong team could.
 constexpr int64_t kFewestTokensForEither = 512;
 
@@ -86,16 +86,17 @@ class Planner {
   }
 
   [[nodiscard]] ChunkPlan for_gdn() const {
-    const int clusters = simt::clusters_at_once(device_, 2);
-    ChunkKernel spread = kernel(Team::kSpread, 1, clusters);
+    const int steppers = slices_ % 2 == 0 && device_.max_cluster >= 3 ? 2 : 1;
+    const int clusters = simt::clusters_at_once(device_, steppers + 1);
+    ChunkKernel spread = kernel(Team::kSpread, steppers, clusters);
     ChunkKernel pair = kernel(Team::kPair, 1, device_.sm_count);
     // Spread teams get through this many rows in the time that pairs take for one.
-    const float even =
-        kPairSlowness * static_cast<float>(clusters) / static_cast<float>(heads_ * slices_);
+    const float even = kPairSlowness * static_cast<float>(clusters * steppers) /
+                       static_cast<float>(heads_ * slices_);
     const bool is_hinted = longest_row_ > 0;
     const float most = is_hinted ? static_cast<float>(tokens_) / static_cast<float>(longest_row_)
                                  : static_cast<float>(rows_);
-    if (std::min(most, static_cast<float>(rows_)) <= even) {
+    if (most <= even) {
       SB_PROBE("chunks.plan.spread");
       return {{"chunks/spread", "the rows are too few to fill the GPU"}, {spread}};
     }

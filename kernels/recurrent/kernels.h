@@ -180,7 +180,7 @@ enum class Team : uint8_t {
   kPortable,  ///< One group does everything for a slice, with no instruction that only Hopper has.
   kSingle,    ///< One group of a block prepares, and one steps. A cluster shares its keys.
   kPair,      ///< One prepares, and two step a slice each. It gets the most from an SM.
-  kSpread,    ///< One block steps a slice, and another prepares for it. It is quickest.
+  kSpread,    ///< Each block of a cluster steps a slice, but the last prepares. It is quickest.
 };
 
 constexpr int steppers_of(Team team) { return team == Team::kPair ? 2 : 1; }

@@ -38,7 +38,7 @@ SB_DEVICE void arrive_at(Signal& own, int rank) {
 }
 
 /// A whole warp waits for the end of a round, counted from 0. The round before must have ended, and
-/// the next must not end meanwhile.
+/// the next must not end meanwhile. Some warp must await each round before any arrives at the next.
 SB_DEVICE void await(Signal& signal, int round) {
   asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;"
                "@!p bra again; }"

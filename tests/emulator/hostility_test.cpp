@@ -114,6 +114,16 @@ TEST_F(Emulator, ASignalMustBeSetUpAndGetItsBytes) {
   EXPECT_THAT(run(waits_for_bytes), HasSubstr("deadlock"));
 }
 
+TEST_F(Emulator, EachRoundOfASignalMustBeAwaited) {
+  const auto arrives_twice = [](Args) {
+    if (simt::thread_index() > 0) return;
+    simt::init(signal(), 1);
+    simt::arrive(signal());
+    simt::arrive(signal());
+  };
+  EXPECT_THAT(run(arrives_twice), HasSubstr("never awaited"));
+}
+
 TEST_F(Emulator, ADeadlockIsAnErrorAndTheNextLaunchRuns) {
   EXPECT_THAT(run([](Args) { simt::warp() == 0 ? simt::sync_block() : simt::sync_cluster(); }),
               HasSubstr("deadlock"));

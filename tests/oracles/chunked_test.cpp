@@ -81,7 +81,9 @@ void at_once(size_t count, const std::function<void(size_t)>& body) {
   harness::parallel_for(count, 2, body);
 }
 
-/// The limits are those of FLA's and mamba_ssm's chunked kernels, in docs/chunked.md.
+/// The limits are those of FLA's and mamba_ssm's chunked kernels, in docs/chunked.md. With no
+/// decay, Mamba2 and its peer both have three independent roundings to bf16: 1.66e-3 times the root
+/// of 3.
 void expect_within(const char* name, const Inputs& inputs, double out_limit, double state_limit) {
   const auto [layer, row] = draw(inputs);
   const Outcome<double> truth = reference(layer, row, {}, at_once);
@@ -106,7 +108,7 @@ TEST(ChunkedError, OfGdnIsWithinThePeers) {
 TEST(ChunkedError, OfMamba2IsWithinThePeers) {
   expect_within("usual", {Rule::kMamba2}, 2.11e-3, 1.66e-3);
   expect_within("no d", {.rule = Rule::kMamba2, .has_d = false}, 2.37e-3, 1.66e-3);
-  expect_within("fast decay", {Rule::kMamba2, Decay::kFast}, 2.37e-3, 1.66e-3);
+  expect_within("fast decay", {Rule::kMamba2, Decay::kFast}, 2.00e-3, 1.74e-3);
   expect_within("no decay", {Rule::kMamba2, Decay::kNone}, 2.88e-3, 1.68e-3);
   expect_within("no decay, keys at a cosine of 0.5", {Rule::kMamba2, Decay::kNone, 0.5F}, 2.88e-3,
                 1.66e-3);
