@@ -96,6 +96,10 @@ SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int numb
   Stage<Shape>& stage = Ring<Shape>::of_block().stages[number];
   Signals& signals = Ring<Shape>::of_block().signals[number];
   const Seat seat = Seat::own();
+  // Lane n sends to block n. The preparing blocks share those out.
+  const int preparers = simt::cluster_blocks() - args.item_blocks;
+  const bool is_sender = seat.warp == 0 && seat.lane < args.item_blocks &&
+                         seat.lane % preparers == simt::cluster_rank() - args.item_blocks;
   for (int round = 0;; ++round) {
     simt::await(signals.fed, round);
     if (stage.step.is_end()) return;
@@ -110,8 +114,7 @@ SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int numb
     preparer.write(stage);
     simt::publish_to_bulk();
     simt::sync_group();
-    if (seat.warp == 0 && seat.lane < args.item_blocks)
-      simt::send(stage.mixers, Stage<Shape>::kPreparedBytes, signals.ready, seat.lane);
+    if (is_sender) simt::send(stage.mixers, Stage<Shape>::kPreparedBytes, signals.ready, seat.lane);
   }
 }
 
@@ -125,7 +128,7 @@ SB_DEVICE void feed_stages(const HopperArgs<typename Shape::Rule>& args) {
 
 template <class Shape>
 SB_DEVICE void play_spread_role(const HopperArgs<typename Shape::Rule>& args, int group) {
-  const bool prepares = simt::cluster_rank() == args.item_blocks;
+  const bool prepares = simt::cluster_rank() >= args.item_blocks;
   if (prepares && group == 0) {
     simt::give_up_registers<80>();
     feed_stages<Shape, true, false>(args);

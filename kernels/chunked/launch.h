@@ -20,7 +20,7 @@ Status launch_portable(const Device& device, const Args<typename Shape::Rule>& a
 }
 
 template <class Shape>
-Status launch_hopper(const Device& device, const Args<typename Shape::Rule>& common,
+Status launch_hopper(const Device& device, int blocks, const Args<typename Shape::Rule>& common,
                      Stream stream) {
   HopperArgs<typename Shape::Rule> args = {common, {}, {}, {}, {}, {}};
   const ScanTensors& tensors = args.tensors;
@@ -34,20 +34,21 @@ Status launch_hopper(const Device& device, const Args<typename Shape::Rule>& com
     if (array.data == nullptr) continue;
     if (const Status status = simt::map_tiles(array, *map); !status.ok()) return status;
   }
-  const int blocks = args.item_blocks + (Ring<Shape>::kPreparesApart ? 1 : 0);
   const simt::Grid grid = {args.workers, blocks, kHopperThreads<Shape>, sizeof(Ring<Shape>), true};
   return simt::launch(device, grid, stream, hopper<Shape>, args);
 }
 
 template <class Format, class Rule>
-Status launch_format(const Device& device, Team team, const Args<Rule>& args, Stream stream) {
+Status launch_format(const Device& device, const ChunkKernel& kernel, const Args<Rule>& args,
+                     Stream stream) {
+  const int blocks = kernel.item_blocks + kernel.preparing_blocks;
   if constexpr (Rule::kPredicts) {
-    if (team == Team::kSpread)
-      return launch_hopper<Shape<Rule, Format, 2, Team::kSpread>>(device, args, stream);
-    if (team == Team::kPair)
-      return launch_hopper<Shape<Rule, Format, 2, Team::kPair>>(device, args, stream);
-  } else if (team == Team::kSingle) {
-    return launch_hopper<Shape<Rule, Format, 2, Team::kSingle>>(device, args, stream);
+    if (kernel.team == Team::kSpread)
+      return launch_hopper<Shape<Rule, Format, 2, Team::kSpread>>(device, blocks, args, stream);
+    if (kernel.team == Team::kPair)
+      return launch_hopper<Shape<Rule, Format, 2, Team::kPair>>(device, blocks, args, stream);
+  } else if (kernel.team == Team::kSingle) {
+    return launch_hopper<Shape<Rule, Format, 2, Team::kSingle>>(device, blocks, args, stream);
   }
   if (args.key_dim <= 2 * kTileSize)
     return launch_portable<Shape<Rule, Format, 2, Team::kPortable>>(device, args, stream);
@@ -74,10 +75,9 @@ Status launch_rule(const Device& device, const ChunkKernel& kernel, const BatchA
                            .share = kernel.share,
                            .key_dim = static_cast<int>(key_dim),
                            .value_dim = static_cast<int>(value_dim)};
-  if (tensors.value.dtype == DType::kBF16)
-    return launch_format<BF16>(device, kernel.team, args, stream);
+  if (tensors.value.dtype == DType::kBF16) return launch_format<BF16>(device, kernel, args, stream);
   SB_PROBE("chunks.launch.f16");
-  return launch_format<F16>(device, kernel.team, args, stream);
+  return launch_format<F16>(device, kernel, args, stream);
 }
 
 }  // namespace samebits::recurrent::chunked

@@ -86,13 +86,14 @@ class Planner {
   }
 
   [[nodiscard]] ChunkPlan for_gdn() const {
-    const int steppers = slices_ % 2 == 0 && device_.max_cluster >= 3 ? 2 : 1;
-    const int clusters = simt::clusters_at_once(device_, steppers + 1);
-    ChunkKernel spread = kernel(Team::kSpread, steppers, clusters);
+    ChunkKernel spread = spread_kernel();
     ChunkKernel pair = kernel(Team::kPair, 1, device_.sm_count);
     // Spread teams get through this many rows in the time that pairs take for one.
-    const float even = kPairSlowness * static_cast<float>(clusters * steppers) /
-                       static_cast<float>(heads_ * slices_);
+    const int at_once =
+        spread.item_blocks *
+        simt::clusters_at_once(device_, spread.item_blocks + spread.preparing_blocks);
+    const float even =
+        kPairSlowness * static_cast<float>(at_once) / static_cast<float>(heads_ * slices_);
     const bool is_hinted = longest_row_ > 0;
     const float most = is_hinted ? static_cast<float>(tokens_) / static_cast<float>(longest_row_)
                                  : static_cast<float>(rows_);
@@ -113,6 +114,20 @@ class Planner {
   }
 
  private:
+  /// A block sends only about 16 bytes a cycle, so where SMs are to spare each stepper has its own.
+  [[nodiscard]] ChunkKernel spread_kernel() const {
+    const int steppers = slices_ % 2 == 0 && device_.max_cluster >= 3 ? 2 : 1;
+    const bool has_spare_sms =
+        steppers == 2 && device_.max_cluster >= 4 &&
+        std::min<int64_t>(rows_, 2) * heads_ * slices_ <= 2 * simt::clusters_at_once(device_, 4);
+    if (has_spare_sms) SB_PROBE("chunks.plan.own_preparers");
+    const int preparers = has_spare_sms ? 2 : 1;
+    ChunkKernel spread =
+        kernel(Team::kSpread, steppers, simt::clusters_at_once(device_, steppers + preparers));
+    spread.preparing_blocks = preparers;
+    return spread;
+  }
+
   [[nodiscard]] ChunkKernel kernel(Team team, int item_blocks, int at_once) const {
     const int64_t items = heads_ * divide_up(slices_, steppers_of(team)) / item_blocks;
     return {team, item_blocks, static_cast<int>(std::min<int64_t>(rows_ * items, at_once))};

@@ -180,7 +180,7 @@ enum class Team : uint8_t {
   kPortable,  ///< One group does everything for a slice, with no instruction that only Hopper has.
   kSingle,    ///< One group of a block prepares, and one steps. A cluster shares its keys.
   kPair,      ///< One prepares, and two step a slice each. It gets the most from an SM.
-  kSpread,    ///< Each block of a cluster steps a slice, but the last prepares. It is quickest.
+  kSpread,    ///< Some blocks of a cluster step a slice each, and others prepare. It is quickest.
 };
 
 constexpr int steppers_of(Team team) { return team == Team::kPair ? 2 : 1; }
@@ -193,8 +193,9 @@ struct Share {
 
 struct ChunkKernel {
   Team team = Team::kPortable;
-  int item_blocks = 1;  ///< Of a cluster, that step.
-  int workers = 0;      ///< 0 for no launch.
+  int item_blocks = 1;       ///< Of a cluster, that step.
+  int workers = 0;           ///< 0 for no launch.
+  int preparing_blocks = 0;  ///< Of a cluster, that do nothing else.
   Share share = {};
 };
 

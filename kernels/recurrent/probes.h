@@ -16,6 +16,9 @@ inline constexpr std::string_view kGdns = "gdn gdn_layer";
 inline constexpr std::string_view kMambas = "mamba2 mamba2_layer";
 
 bool has_hopper_kernels(const Device& device);
+inline bool has_clusters_of_four(const Device& device) {
+  return has_hopper_kernels(device) && device.max_cluster >= 4;
+}
 inline bool lacks_hopper_kernels(const Device& device) { return !has_hopper_kernels(device); }
 
 inline constexpr auto kProbes = std::to_array<simt::Probe>({
@@ -74,6 +77,7 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"chunks.plan.shared_keys", has_hopper_kernels, kMambas},
     {"chunks.plan.pair", has_hopper_kernels, kGdns},
     {"chunks.plan.spread", has_hopper_kernels, kGdns},
+    {"chunks.plan.own_preparers", has_clusters_of_four, kGdns},
     {"chunks.plan.either", has_hopper_kernels, kGdns},
     {"chunks.walk.few_rows", has_hopper_kernels, kGdns},
     {"chunks.walk.many_rows", has_hopper_kernels, kGdns},
