@@ -10,8 +10,16 @@ namespace samebits::recurrent::chunked {
 template <class Shape>
 inline constexpr int kHopperThreads = (Shape::kTeam == Team::kSingle ? 3 : 4) * simt::kGroupThreads;
 
+/// The rank of the block that prepares for a stepping block. The first `stepping` blocks step.
+SB_DEVICE int preparer_of(int rank, int stepping) {
+  return simt::cluster_blocks() == 2 * stepping ? stepping + rank : stepping;
+}
+
 template <class Shape>
-SB_DEVICE void set_up_signals(int blocks) {
+SB_DEVICE void set_up_signals(int stepping) {
+  const bool serves_one =
+      simt::cluster_rank() >= stepping && simt::cluster_blocks() == 2 * stepping;
+  const int blocks = serves_one ? 1 : stepping;
   if (simt::thread_index() < kStages) {
     Signals& signals = Ring<Shape>::of_block().signals[simt::thread_index()];
     simt::init(signals.landed, 1);
@@ -39,6 +47,11 @@ struct Turn {
 template <class Shape>
 class RingSteps {
  public:
+  SB_DEVICE explicit RingSteps(int stepping)
+      : tells_a_block_(lane_ < stepping || (Ring<Shape>::kPreparesApart &&
+                                            lane_ == preparer_of(simt::cluster_rank(), stepping))) {
+  }
+
   [[nodiscard]] SB_DEVICE Stage<Shape>& stage() const { return ring_.stages[turn_.stage]; }
 
   [[nodiscard]] SB_DEVICE Step announced() const {
@@ -59,12 +72,12 @@ class RingSteps {
   Turn turn_;
   /// From a shuffle, which keeps it in a register.
   int lane_ = static_cast<int>(simt::shuffle(simt::lane(), simt::lane()));
-  bool tells_a_block_ = lane_ < simt::cluster_blocks();
+  bool tells_a_block_;
 };
 
 template <class Shape>
 SB_DEVICE void step_stages(const Args<typename Shape::Rule>& args, int number) {
-  RingSteps<Shape> steps;
+  RingSteps<Shape> steps(args.item_blocks);
   Stepper<Shape>(args, Seat::own(), number).run(steps);
 }
 
@@ -96,10 +109,9 @@ SB_DEVICE void prepare_and_send(const Args<typename Shape::Rule>& args, int numb
   Stage<Shape>& stage = Ring<Shape>::of_block().stages[number];
   Signals& signals = Ring<Shape>::of_block().signals[number];
   const Seat seat = Seat::own();
-  // Lane n sends to block n. The preparing blocks share those out.
-  const int preparers = simt::cluster_blocks() - args.item_blocks;
+  // Lane n sends to block n.
   const bool is_sender = seat.warp == 0 && seat.lane < args.item_blocks &&
-                         seat.lane % preparers == simt::cluster_rank() - args.item_blocks;
+                         preparer_of(seat.lane, args.item_blocks) == simt::cluster_rank();
   for (int round = 0;; ++round) {
     simt::await(signals.fed, round);
     if (stage.step.is_end()) return;

@@ -23,7 +23,7 @@ struct Signals {
   simt::Signal fed;      ///< The step is known, and the stage can be prepared.
   simt::Signal read;     ///< A block that only prepares has done with the inputs.
   simt::Signal ready;    ///< The stage can be stepped.
-  simt::Signal stepped;  ///< In every block of the cluster.
+  simt::Signal stepped;  ///< In every block that shares these keys, or that this one prepares for.
 };
 
 template <class Shape>
