@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(samebits VERSION 0.1.0 LANGUAGES CXX)
 
 option(SAMEBITS_CUDA "Build for GPUs if there is a CUDA toolkit" ON)

@@ -42,8 +42,9 @@ Exit info(const Options& options) {
              kNumericsVersion, kCaseVersion, int{SAMEBITS_TARGET_ABI});
   Json contracts = Json::object();
   const bool is_auto = options.target == "auto";
-  for (const std::string& name :
-       is_auto ? std::vector<std::string>{"cuda", "emulator"} : std::vector{options.target}) {
+  std::vector<std::string> names = {options.target};
+  if (is_auto) names = {"cuda", "emulator"};
+  for (const std::string& name : names) {
     try {
       const Contract contract = Worker(worker_options(options, name)).contract();
       print_contract(name, contract, options);

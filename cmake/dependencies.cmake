@@ -1,12 +1,17 @@
 # The harness's libraries. All are linked statically, so that a build can be copied to a GPU node.
 find_package(rapidcheck QUIET)
 if(NOT rapidcheck_FOUND)
-  message(FATAL_ERROR "The harness needs system packages. On Debian or Ubuntu, `ci/setup build` in a clone installs them.")
+  message(FATAL_ERROR "The harness needs system packages. On Debian, `ci/setup build` in a clone installs them.")
 endif()
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context program_options)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+
+# A node's own C++ runtime, which Python may have loaded first, is often older than the compiler's.
+if(NOT SAMEBITS_INSTRUMENT)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 
 find_package(Threads REQUIRED)
 find_library(PUGIXML_LIBRARY libpugixml.a REQUIRED)

@@ -1,5 +1,9 @@
 # Languages, GPU architectures, and the flags that the same-bits promise depends on.
-set(CMAKE_CXX_STANDARD 20)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is GCC ${CMAKE_CXX_COMPILER_VERSION}; allowed: 16 or later")
+endif()
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -32,10 +36,10 @@ if(SAMEBITS_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES ${architecture}-real)
   endif()
   enable_language(CUDA)
-  set(CMAKE_CUDA_STANDARD 20)
+  # nvcc may need an older GCC, whose C++ runtime must not take the place of ours in a link.
+  list(FILTER CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES EXCLUDE REGEX "/gcc/")
+  set(CMAKE_CUDA_STANDARD 20)  # The newest that nvcc 13.0 has.
   set(CMAKE_CUDA_EXTENSIONS OFF)
-  # Debian 12's CMake is one patch release short of knowing this flag.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   find_package(CUDAToolkit 12.0 REQUIRED)
   message(STATUS "GPU architectures: ${CMAKE_CUDA_ARCHITECTURES}")
 endif()

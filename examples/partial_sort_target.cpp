@@ -1,6 +1,6 @@
 // A whole target: fp32 prefill top-K on the host, with its own tie rule and output order.
 //
-//   c++ -std=c++20 -O2 -shared -fPIC -fvisibility=hidden -Iproperties/include
+//   c++ -std=c++23 -O2 -shared -fPIC -fvisibility=hidden -Iproperties/include
 //       examples/partial_sort_target.cpp -o mine.so
 //   build/default/samebits check --target mine.so
 #include <samebits/target.h>

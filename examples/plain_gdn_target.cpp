@@ -1,6 +1,6 @@
 // A whole recurrent target: GDN on the host, with libm and its own order of operations.
 //
-//   c++ -std=c++20 -O2 -shared -fPIC -fvisibility=hidden -Iproperties/include
+//   c++ -std=c++23 -O2 -shared -fPIC -fvisibility=hidden -Iproperties/include
 //       examples/plain_gdn_target.cpp -o mine.so
 //   build/default/samebits check --target mine.so
 #include <samebits/target.h>
