@@ -51,7 +51,8 @@ Exit bench(const Options& options) {
     if (pass.contract.find(job.subject->header().op) == nullptr) continue;
     const Header& header = job.subject->header();
     // The standard shapes take the target's form of the gates and its other options.
-    const CasePtr subject = job.file.empty() ? job.subject->in_form_of(pass.contract) : job.subject;
+    CasePtr subject = job.file.empty() ? job.subject->in_form_of(pass.contract) : job.subject;
+    if (!options.switches.empty()) subject = subject->switched(options.switches);
     const bench::Measurement result = {header.op,
                                        job.file.empty() ? header.note : job.file.string(),
                                        target.check(*subject, {Property::kAccuracy})};

@@ -137,9 +137,14 @@ Exit check(const Options& options) {
   OpenTarget target = open_target(options);
   SuiteOptions suite_options = {options.ops, options.seed.value_or(1), options.cases};
   if (!options.cases && !options.seconds) suite_options.generated = kDefaultCases;
-  const JobSource jobs =
+  const JobSource usual_jobs =
       suite(target.worker.contract(),
             load_jobs({options.corpus.value_or(resource("corpus"))}, options.ops), suite_options);
+  const JobSource jobs = [&](size_t index) {
+    std::optional<Job> job = usual_jobs(index);
+    if (job && !options.switches.empty()) job->subject = job->subject->switched(options.switches);
+    return job;
+  };
 
   Run run = {{run_suite(options, target, jobs, false)}, true};
   if (target.name == "cuda" && run.findings() == 0 && !run.checked_nothing()) {

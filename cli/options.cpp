@@ -132,13 +132,22 @@ const po::value_semantic* value_for(const Option& option) {
   const std::string_view kind = option.placeholder;
   if (kind == "NAME,...") return valued<Names>(option.placeholder);
   if (kind == "N" || kind == "MB") return valued<int64_t>(option.placeholder);
+  if (kind == "BOOL") return valued<bool>(option.placeholder);
   if (kind == "SECONDS") return valued<double>(option.placeholder);
   return valued<std::string>(option.placeholder);
 }
 
 po::options_description options_of(std::string_view command) {
   po::options_description options("Options", 100);
-  for (const Option& option : all_options()) {
+  std::vector<Option> all = all_options();
+  for (const harness::Family& family : harness::families()) {
+    for (const std::string& name : family.switches) {
+      all.insert(all.end() - 1,
+                 {name.c_str(), "BOOL", "check bench",
+                  fmt::format("chooses the engine of {}", fmt::join(family.operators, " and "))});
+    }
+  }
+  for (const Option& option : all) {
     Names commands;
     boost::split(commands, option.commands, boost::is_space());
     if (!option.commands.empty() && !contains(commands, command)) continue;
@@ -205,6 +214,10 @@ void read_target_values(const po::variables_map& given, Options& options) {
   options.model = text_in(given, "model", "");
   options.ranks = static_cast<int>(number_in<int64_t>(given, "tp", 1, 512).value_or(1));
   if (given.contains("tp") && options.model.empty()) throw InputError("--tp needs --model");
+  for (const auto& [name, given_value] : given) {
+    if (const auto* is_on = boost::any_cast<bool>(&given_value.value()))
+      options.switches[name] = *is_on;
+  }
   options.compile_timeout = number_in(given, "compile-timeout", 0.01, 1e6);
 }
 

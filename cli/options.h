@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "properties/property.h"
+#include "properties/case/case.h"
 
 namespace samebits::cli {
 
@@ -25,6 +25,7 @@ struct Options {
   std::optional<double> compile_timeout;
   std::vector<std::string> ops;
   std::vector<harness::Property> properties;
+  harness::Switches switches;
   std::optional<uint32_t> seed;
   std::optional<int> cases;
   std::optional<std::filesystem::path> corpus;

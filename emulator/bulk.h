@@ -96,6 +96,12 @@ inline void send(void* own, int bytes, Signal& own_signal, int rank) {
                        [=] { std::memcpy(to, own, bytes); });
 }
 
+inline void post(Words<4>* own, Words<4> quad, Signal& own_signal, int rank) {
+  Words<4>* to = emulator::in_block(own, rank);
+  emulator::start_copy(to, sizeof(quad), *emulator::in_block(&own_signal, rank),
+                       [=] { *to = quad; });
+}
+
 inline void prefetch_map(const TileMap& /*map*/) {}
 
 }  // namespace samebits::simt

@@ -67,12 +67,15 @@ Cluster::Cluster(const simt::Grid& grid, int index, const simt::KernelCall& call
 
 void Cluster::run_thread() {
   Cluster& cluster = current();
+  cluster.small_copies().clear();
   cluster.call_.invoke(cluster.call_.kernel, cluster.call_.args);
   Thread& self = thread();
   if (cluster.grid_.starts_early && !self.has_awaited) {
     cluster.fail("the kernel starts early, and a thread never awaited earlier work");
   }
   if (self.products_done < self.products_started) cluster.fail("a thread never awaited a product");
+  if (self.copies_done < cluster.small_copies().size())
+    cluster.fail("a thread never awaited a copy");
   self.wait = Wait::kExited;
   --self.warp->block->live_threads;
   // The cluster barrier does not wait for threads that have exited.
@@ -86,6 +89,11 @@ std::span<TileProduct> Cluster::products() const {
   // Outside the threads, which every launch has to clear.
   static std::array<std::array<TileProduct, 8>, kMaxThreads> rings;
   return rings[&thread() - threads_.data()];
+}
+
+std::vector<SmallCopy>& Cluster::small_copies() const {
+  static std::array<std::vector<SmallCopy>, kMaxThreads> lists;
+  return lists[&thread() - threads_.data()];
 }
 
 void Cluster::fail(const char* what) {

@@ -71,6 +71,8 @@ struct Thread {
   void* barrier_token = nullptr;
   int products_started = 0;
   int products_done = 0;
+  int copy_groups = 0;
+  size_t copies_done = 0;
 };
 
 /// By its parity alone, as on a GPU.
@@ -96,6 +98,8 @@ class Cluster {
   void count_arrival() { ++arrived_; }
   /// The running thread's ring of products in flight.
   [[nodiscard]] std::span<TileProduct> products() const;
+  /// The running thread's own copies. The first `copies_done` of them are over.
+  [[nodiscard]] std::vector<SmallCopy>& small_copies() const;
   void defer(std::function<void()> copy) { copies_.push_back(std::move(copy)); }
   Fiber& next_fiber();
   [[noreturn]] void fail(const char* what);

@@ -1,6 +1,8 @@
 // The primitives that need the scheduler. Each runs on the calling thread's fiber.
 #include "kernels/simt/device.h"
 
+#include <algorithm>
+
 #include "emulator/cluster.h"
 #include "emulator/sanitizers.h"
 
@@ -79,7 +81,23 @@ emulator::Exchanged emulator::exchanged_with(int mask) {
   return own_warp().exchanged[(own_warp().exchanges + 1) % 2][(own_lane() ^ mask) % kLanes];
 }
 
+void emulator::queue(SmallCopy copy) {
+  copy.group = Cluster::thread().copy_groups;
+  Cluster::current().small_copies().push_back(copy);
+}
+
+std::span<const emulator::SmallCopy> emulator::take_copies(int spared) {
+  Thread& thread = Cluster::thread();
+  const auto open = std::span(Cluster::current().small_copies()).subspan(thread.copies_done);
+  const auto due = static_cast<size_t>(std::ranges::count_if(
+      open, [&](const SmallCopy& copy) { return copy.group < thread.copy_groups - spared; }));
+  thread.copies_done += due;
+  return open.first(due);
+}
+
 namespace simt {
+
+void commit_copies() { ++Cluster::thread().copy_groups; }
 
 int thread_index() { return Cluster::thread().index; }
 int block_threads() { return Cluster::current().grid().threads; }

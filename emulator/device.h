@@ -11,17 +11,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 #include "emulator/fiber.h"
 #include "numerics/portable.h"
 
 #define SB_DEVICE inline
+#define SB_OUT_OF_LINE inline
 #define SB_INLINE [[gnu::always_inline]] inline
 #define SB_KERNEL(max_threads)
 
 #define SB_SHARING_KERNEL(max_threads, blocks)
 #define SB_IN_PLACE
 #define SB_HAS_GROUP_PRODUCTS true
+#define SB_HAS_CLUSTERS true
 #define SB_UNROLL
 #define SB_UNROLL_BY(count)
 
@@ -85,6 +88,16 @@ using WarpWork = void (*)(const LaneOperands&);
 /// The work runs once, when every lane has offered its operands.
 Turn offer(WarpWork work, void* operands);
 
+struct SmallCopy {
+  void* to = nullptr;
+  const void* from = nullptr;
+  int bytes = 0;
+  int group = 0;
+};
+void queue(SmallCopy copy);
+/// The running thread's copies, but for its last `spared` groups. They are then off its list.
+std::span<const SmallCopy> take_copies(int spared);
+
 inline void require_aligned(const void* address, size_t bytes) {
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) fault("misaligned address");
 }
@@ -109,6 +122,7 @@ SB_INLINE void sync_block() { emulator::pass_barrier(emulator::Wait::kBlockBarri
 SB_INLINE void sync_group() { emulator::pass_barrier(emulator::Wait::kGroupBarrier); }
 SB_INLINE void sync_warp() { emulator::pass_barrier(emulator::Wait::kWarpBarrier); }
 void cluster_arrive();
+inline void cluster_arrive_relaxed() { cluster_arrive(); }
 void cluster_wait();
 
 SB_INLINE uint32_t shuffle(uint32_t value, int lane) {
@@ -138,16 +152,17 @@ SB_INLINE uint32_t warp_max(uint32_t value) {
 }
 SB_INLINE uint32_t ballot(bool vote) { return warp_sum(vote ? 1U << thread_index() % 32 : 0); }
 
-template <class T>
-T load_peer(const T* own, int rank) {
-  return *static_cast<const T*>(emulator::peer_address(own, rank));
-}
-
 inline void atomic_increment(uint32_t* counter) {
   std::atomic_ref(*counter).fetch_add(1, std::memory_order_relaxed);
 }
 inline void atomic_or(uint32_t* word, uint32_t bits) {
   std::atomic_ref(*word).fetch_or(bits, std::memory_order_relaxed);
+}
+inline int32_t read_relaxed(const int32_t* address) {
+  return std::atomic_ref(*const_cast<int32_t*>(address)).load(std::memory_order_relaxed);
+}
+inline void write_relaxed(int32_t* address, int32_t value) {
+  std::atomic_ref(*address).store(value, std::memory_order_relaxed);
 }
 
 template <int kCount>
@@ -159,14 +174,24 @@ Words<kCount> read_words(const void* address) {
 }
 
 template <int kCount>
-Words<kCount> load_words(const void* address) {
-  return read_words<kCount>(address);
-}
-
-template <int kCount>
 void write_words(void* address, Words<kCount> words) {
   emulator::require_aligned(address, sizeof(words));
   std::memcpy(address, &words, sizeof(words));
+}
+
+/// The copy spoils its destination at once, and happens only when the thread waits for it.
+template <int kBytes>
+void copy_if(bool condition, void* to, const void* from) {
+  if (!condition) return;
+  emulator::require_aligned(to, kBytes);
+  emulator::require_aligned(from, kBytes);
+  std::memset(to, 0xFF, kBytes);
+  emulator::queue({to, from, kBytes});
+}
+void commit_copies();
+inline void await_copies(int spared) {
+  for (const auto& copy : emulator::take_copies(spared))
+    std::memcpy(copy.to, copy.from, copy.bytes);
 }
 
 inline int32_t read_now(const int32_t* address) { return *address; }
@@ -192,9 +217,19 @@ inline float select(bool condition, float if_true, float if_false) {
 }
 inline int popcount(uint32_t bits) { return std::popcount(bits); }
 inline int bit_width(uint32_t bits) { return 32 - std::countl_zero(bits); }
+inline int lowest_bit(uint32_t bits) { return std::countr_zero(bits); }
 
-inline uint32_t canonical_bits(float value) {
-  return std::isnan(value) ? 0x7FFFFFFF : numerics::bits_of(value + 0.0F);
+template <class Format>
+uint32_t pair_exceeds(uint32_t pair, uint32_t bounds) {
+  const auto half = [&](int shift) {
+    const auto widen = [&](uint32_t word) {
+      return Format::widen(static_cast<uint16_t>(word >> shift));
+    };
+    return widen(pair) <= widen(bounds) ? 0 : 0xFFFFU << shift;
+  };
+  return half(0) | half(16);
 }
+
+inline float rough_reciprocal(float value) { return 1 / value; }
 
 }  // namespace samebits::simt

@@ -24,7 +24,7 @@ add_library(samebits_properties STATIC
   run/report_junit.cpp run/report_text.cpp run/serve.cpp run/worker.cpp run/worker_process.cpp
   target/target.cpp
     topk/adapt.cpp topk/breeding.cpp topk/features.cpp topk/answers.cpp topk/batch.cpp topk/benchmarks.cpp topk/call.cpp topk/check_answers.cpp
-  topk/check_batching.cpp topk/check_engines.cpp topk/check_history.cpp topk/check_memory.cpp
+  topk/check_batching.cpp topk/check_engines.cpp topk/check_extras.cpp topk/extras.cpp topk/check_history.cpp topk/check_memory.cpp
   topk/check_refusals.cpp topk/family.cpp topk/generate.cpp topk/generate_scores.cpp
   topk/mutate.cpp topk/recording.cpp topk/shrink.cpp topk/spec.cpp topk/spec_json.cpp topk/subject.cpp)
 target_link_libraries(samebits_properties

@@ -20,17 +20,17 @@ enum class Property : uint8_t {
   kSplit,
   kVerify,
   kHint,
+  kExtras,
   kGraph,
   kRoute,
   kReject,
   kAgainst,  ///< No target promises it: `--against` asks for it.
-
 };
 
 constexpr auto names_of(Property /*tag*/) {
   return std::to_array<std::string_view>({"live", "oracle", "accuracy", "frame", "poison", "repeat",
-                                          "layout", "alone", "split", "verify", "hint", "graph",
-                                          "route", "reject", "against"});
+                                          "layout", "alone", "split", "verify", "hint", "extras",
+                                          "graph", "route", "reject", "against"});
 }
 
 }  // namespace samebits::harness

@@ -103,4 +103,14 @@ SB_DEVICE void send(void* own, int bytes, Signal& own_signal, int rank) {
                : "memory");
 }
 
+/// Writes a quad to block `rank`'s copy of `own`, and counts it at that block's signal.
+SB_DEVICE void post(Words<4>* own, Words<4> quad, Signal& own_signal, int rank) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+               " [%0], {%1, %2, %3, %4}, [%5];"
+               :
+               : "r"(detail::peer_address(own, rank)), "r"(quad.word[0]), "r"(quad.word[1]),
+                 "r"(quad.word[2]), "r"(quad.word[3]), "r"(detail::peer_address(&own_signal, rank))
+               : "memory");
+}
+
 }  // namespace samebits::simt

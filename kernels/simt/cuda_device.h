@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cooperative_groups.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 
 #include <array>
 #include <bit>
@@ -10,6 +12,7 @@
 #include <type_traits>
 
 #define SB_DEVICE __device__ __forceinline__
+#define SB_OUT_OF_LINE __device__ __noinline__
 #define SB_KERNEL(max_threads) __global__ __launch_bounds__(max_threads, 1)
 /// With few enough registers that `blocks` fit on an SM.
 #define SB_SHARING_KERNEL(max_threads, blocks) __global__ __launch_bounds__(max_threads, blocks)
@@ -20,6 +23,11 @@
 #define SB_HAS_GROUP_PRODUCTS true
 #else
 #define SB_HAS_GROUP_PRODUCTS false
+#endif
+#if __CUDA_ARCH__ >= 900
+#define SB_HAS_CLUSTERS true
+#else
+#define SB_HAS_CLUSTERS false
 #endif
 #define SB_UNROLL _Pragma("unroll")
 #define SB_PRAGMA(text) _Pragma(#text)
@@ -67,11 +75,12 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 SB_DEVICE uint32_t shuffle(uint32_t value, int lane) { return __shfl_sync(kAllLanes, value, lane); }
 /// The sum of `value` over this lane and those below it.
 SB_DEVICE uint32_t warp_prefix_sum(uint32_t value) {
-  const unsigned lane = static_cast<unsigned>(thread_index()) % kWarpSize;
   SB_UNROLL
-  for (unsigned distance = 1; distance < kWarpSize; distance *= 2) {
-    const uint32_t below = __shfl_up_sync(kAllLanes, value, distance);
-    if (lane >= distance) value += below;
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    asm volatile("{ .reg .pred p; .reg .b32 below; shfl.sync.up.b32 below|p, %0, %1, 0, -1;"
+                 "@p add.u32 %0, %0, below; }"
+                 : "+r"(value)
+                 : "r"(distance));
   }
   return value;
 }
@@ -94,36 +103,32 @@ SB_DEVICE int cluster_rank() { return static_cast<int>(__clusterRelativeBlockRan
 SB_DEVICE int cluster_blocks() { return static_cast<int>(__clusterSizeInBlocks()); }
 /// Releases this thread's writes. Each arrival is followed by one wait.
 SB_DEVICE void cluster_arrive() { __cluster_barrier_arrive(); }
+/// Releases only the setting up of signals, and so needs no fence.
+SB_DEVICE void cluster_arrive_relaxed() { __cluster_barrier_arrive_relaxed(); }
 SB_DEVICE void cluster_wait() { __cluster_barrier_wait(); }
-/// Reads block `rank`'s copy of a shared variable. That block must have started and not exited.
-template <class T>
-SB_DEVICE T load_peer(const T* own, int rank) {
-  return *static_cast<const T*>(__cluster_map_shared_rank(own, rank));
-}
 #else
 SB_DEVICE int cluster_index() { return static_cast<int>(blockIdx.x); }
 SB_DEVICE int cluster_rank() { return 0; }
 SB_DEVICE int cluster_blocks() { return 1; }
 SB_DEVICE void cluster_arrive() {}
+SB_DEVICE void cluster_arrive_relaxed() {}
 SB_DEVICE void cluster_wait() { sync_block(); }
-template <class T>
-SB_DEVICE T load_peer(const T* own, int /*rank*/) {
-  return *own;
-}
 #endif
 
 // Relaxed atomics.
 SB_DEVICE void atomic_increment(uint32_t* counter) { atomicAdd(counter, 1U); }
 SB_DEVICE void atomic_or(uint32_t* word, uint32_t bits) { atomicOr(word, bits); }
+SB_DEVICE int32_t read_relaxed(const int32_t* address) {
+  int32_t value;
+  asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(address));
+  return value;
+}
+SB_DEVICE void write_relaxed(int32_t* address, int32_t value) {
+  asm volatile("st.relaxed.gpu.global.s32 [%0], %1;" ::"l"(address), "r"(value));
+}
 
 template <int kCount>
 using NativeWords = std::conditional_t<kCount == 4, uint4, uint2>;
-
-/// Loads aligned global memory that no thread of this launch writes.
-template <int kCount>
-SB_DEVICE Words<kCount> load_words(const void* address) {
-  return std::bit_cast<Words<kCount>>(__ldg(static_cast<const NativeWords<kCount>*>(address)));
-}
 
 /// Aligned memory of any kind, in one instruction.
 template <int kCount>
@@ -133,6 +138,32 @@ SB_DEVICE Words<kCount> read_words(const void* address) {
 template <int kCount>
 SB_DEVICE void write_words(void* address, Words<kCount> words) {
   *static_cast<NativeWords<kCount>*>(address) = std::bit_cast<NativeWords<kCount>>(words);
+}
+
+/// Starts a copy of 8 or 16 aligned bytes from global to shared memory.
+template <int kBytes>
+SB_DEVICE void copy_if(bool condition, void* to, const void* from) {
+#define SB_COPY(cache)                                                                             \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async." cache                          \
+               ".shared.global [%0], [%1], %3; }"                                                  \
+               :                                                                                   \
+               : "r"(shared_address(to)), "l"(from), "r"(static_cast<int>(condition)), "n"(kBytes) \
+               : "memory")
+  if constexpr (kBytes == 16) {
+    SB_COPY("cg");
+  } else {
+    SB_COPY("ca");  // Only the larger size may pass L1 by.
+  }
+#undef SB_COPY
+}
+/// Makes a group of the copies that this thread has started since its last group.
+SB_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+/// Waits for all of this thread's groups but the last `spared`, which is at most 3.
+SB_DEVICE void await_copies(int spared) {
+  asm volatile("cp.async.wait_group 3;" ::: "memory");
+  if (spared < 3) asm volatile("cp.async.wait_group 2;" ::: "memory");
+  if (spared < 2) asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (spared < 1) asm volatile("cp.async.wait_group 0;" ::: "memory");
 }
 
 /// A load from global memory that is made here, and not put off until its value is needed.
@@ -204,8 +235,16 @@ SB_DEVICE float select(bool condition, float if_true, float if_false) {
 
 SB_DEVICE int popcount(uint32_t bits) { return __popc(bits); }
 SB_DEVICE int bit_width(uint32_t bits) { return 32 - __clz(static_cast<int>(bits)); }
+SB_DEVICE int lowest_bit(uint32_t bits) { return __ffs(static_cast<int>(bits)) - 1; }
 
-/// The bits of `value`, with -0 as +0 and every NaN as 0x7FFFFFFF. One addition does both.
-SB_DEVICE uint32_t canonical_bits(float value) { return __float_as_uint(__fadd_rn(value, 0.0F)); }
+/// Each half is all ones unless that half of `pair` is at most that of `bounds`.
+template <class Format>
+SB_DEVICE uint32_t pair_exceeds(uint32_t pair, uint32_t bounds) {
+  using Pair = std::conditional_t<Format::kMantissaBits == 7, __nv_bfloat162, __half2>;
+  return __hgtu2_mask(reinterpret_cast<const Pair&>(pair), reinterpret_cast<const Pair&>(bounds));
+}
+
+/// Within a few units in the last place, and not the same on every machine. For guesses alone.
+SB_DEVICE float rough_reciprocal(float value) { return __fdividef(1.0F, value); }
 
 }  // namespace samebits::simt

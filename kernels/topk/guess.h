@@ -1,9 +1,9 @@
-// Proposes cuts, each from better evidence than the last:
+// Proposes cuts, each from other evidence than the last:
 //
-//   most hints -> all hints -> sample -> corrected sample -> radix
+//   most hints -> all hints -> a sample -> a second sample -> radix
 //
 // An engine is the rung that it starts on. Radix counts the whole row, so it cannot miss.
-// Every block of a cluster reads the same evidence, and so reaches the same cut without talking.
+// Every block of a row reads the same sample, and so reaches the same cut without talking.
 #pragma once
 
 #include <algorithm>
@@ -11,134 +11,156 @@
 
 #include "kernels/simt/device.h"
 #include "kernels/topk/cut.h"
+#include "kernels/topk/evidence.h"
 #include "kernels/topk/probes.h"
+#include "kernels/topk/reader.h"
 #include "kernels/topk/sampling.h"
-#include "kernels/topk/sources.h"
-#include "kernels/topk/stage.h"
-#include "samebits/topk.h"
 
 namespace samebits::topk {
 
-template <class Row>
-class Guesser {
-  using Format = typename Row::Format;
-
- public:
-  SB_DEVICE Guesser(const RowSlice<Row>& slice, const Stage& stage, int k, TopkEngine engine,
-                    Vector<const int32_t> hints)
-      : slice_(slice), stage_(stage), hints_(hints), k_(k), rung_(first_rung(engine)) {}
-
-  SB_DEVICE Cut propose() {
-    if (rung_ == Rung::kRadix) return radix_cut();
-    const Sampling sampling = Sampling::of(slice_.row.length, stage_.capacity);
-    Survey evidence = read_evidence(sampling);
-    while (evidence.present == 0) {
-      SB_PROBE("topk.guess.no_valid_hint");
-      rung_ = Rung::kSample;
-      evidence = read_evidence(sampling);
-    }
-    choose_rank(sampling, evidence.present);
-    // Some slack lets the search stop a round early.
-    const Quota quota = {rank_, rank_ + rank_ / 8 + 1};
-    Cut cut =
-        find_cut(stage_.first(evidence_size(sampling)), evidence.range, quota, stage_.scratch);
-    if (cut.last_tie != Cut::kAllTies) {
-      SB_PROBE("topk.guess.on_plateau");
-      cut.last_tie = stage_.indices[cut.last_tie];
-    }
-    return cut;
-  }
-
-  /// The last cut admitted `admitted` scores: fewer than K, or more than the stage holds.
-  SB_DEVICE void missed(int admitted) {
-    if (rung_ == Rung::kMostHints && admitted < k_) {
-      SB_PROBE("topk.guess.all_hints");
-      rung_ = Rung::kAllHints;
-    } else if (uses_hints()) {
-      SB_PROBE("topk.guess.sample_after_hints");
-      rung_ = Rung::kSample;
-    } else if (rung_ == Rung::kSample) {
-      SB_PROBE("topk.guess.corrected_sample");
-      rung_ = Rung::kCorrectedSample;
-      // Scale the rank by how far the count was from the middle of what is acceptable.
-      // The product stays below 2^13 * 2^14.
-      rank_ = rank_ * ((k_ + stage_.capacity) / 2) / std::max(admitted, 1);
-    } else {
-      SB_PROBE("topk.guess.radix_after_sample");
-      rung_ = Rung::kRadix;
-    }
-  }
-
- private:
-  enum class Rung : uint8_t { kMostHints, kAllHints, kSample, kCorrectedSample, kRadix };
-
-  static SB_DEVICE Rung first_rung(TopkEngine engine) {
-    if (engine == TopkEngine::kRadix) return Rung::kRadix;
-    return engine == TopkEngine::kHinted ? Rung::kMostHints : Rung::kSample;
-  }
-
-  [[nodiscard]] SB_DEVICE bool uses_hints() const { return rung_ < Rung::kSample; }
-
-  [[nodiscard]] SB_DEVICE int evidence_size(const Sampling& sampling) const {
-    return uses_hints() ? k_ : sampling.size;
-  }
-
-  /// Stages the scores at the hinted or sampled positions. Positions outside the row are absent.
-  [[nodiscard]] SB_DEVICE Survey read_evidence(const Sampling& sampling) const {
-    constexpr int kBatch = 4;
-    const int size = evidence_size(sampling);
-    const int threads = simt::block_threads();
-    for (int first = simt::thread_index(); first < size; first += kBatch * threads) {
-      int position[kBatch];
-      typename Format::Bits score[kBatch];
-      SB_UNROLL
-      for (int item = 0; item < kBatch; ++item) {
-        const int slot = std::min(first + item * threads, size - 1);
-        position[item] = uses_hints() ? hints_.data[slot * hints_.stride] : sampling.position(slot);
-      }
-      SB_UNROLL
-      for (int item = 0; item < kBatch; ++item) {
-        score[item] = *slice_.row.at(slice_.row.contains(position[item]) ? position[item] : 0);
-      }
-      if (first < threads) slice_.prefetch();
-      SB_UNROLL
-      for (int item = 0; item < kBatch; ++item) {
-        const uint32_t key =
-            slice_.row.contains(position[item]) ? key_of<Format>(score[item]) : kAbsent;
-        const int slot = first + item * threads;
-        if (slot < size) stage_.put(slot, key, position[item]);
-      }
-    }
-    simt::sync_block();
-    return survey(stage_.first(size), stage_.scratch);
-  }
-
-  SB_DEVICE void choose_rank(const Sampling& sampling, int present) {
-    if (rung_ == Rung::kMostHints) {
-      // Some hints are stale, and the lowest of them would admit most of the row.
-      SB_PROBE("topk.guess.hints");
-      rank_ = present - present / 4;
-    } else if (rung_ == Rung::kAllHints) {
-      rank_ = present;
-    } else if (rung_ == Rung::kSample) {
-      SB_PROBE("topk.guess.sample");
-      rank_ = sampling.safe_rank(k_, slice_.row.length);
-    }
-    rank_ = std::clamp(rank_, 1, present);
-  }
-
-  [[nodiscard]] SB_DEVICE Cut radix_cut() const {
-    constexpr uint32_t kTopKey = ~0U >> kUnusedKeyBits<Format>;
-    simt::sync_block();  // The histogram is clear.
-    return find_cut(slice_, {1, kTopKey - 1}, {k_, stage_.capacity}, stage_.scratch);
-  }
-
-  const RowSlice<Row>& slice_;
-  const Stage& stage_;
-  Vector<const int32_t> hints_;
-  int k_;
-  Rung rung_;
-  int rank_ = 0;
+struct Guess {
+  Cut cut;
+  uint32_t reach;  ///< How far above the cut's key the K-th is likely to be, at most.
 };
+
+enum class Rung : uint8_t { kMostHints, kAllHints, kSample, kSecondSample, kRadix };
+
+/// The rung to try after a cut has admitted fewer than K scores, or more than a stage holds.
+SB_DEVICE Rung rung_after(Rung rung, int admitted, int k) {
+  if (rung == Rung::kMostHints && admitted < k && admitted >= k / 2) {
+    SB_PROBE("topk.guess.all_hints");
+    return Rung::kAllHints;
+  }
+  if (rung < Rung::kSample) {
+    SB_PROBE("topk.guess.sample_after_hints");
+    return Rung::kSample;
+  }
+  if (rung == Rung::kSample) {
+    SB_PROBE("topk.guess.second_sample");
+    return Rung::kSecondSample;
+  }
+  SB_PROBE("topk.guess.radix_after_sample");
+  return Rung::kRadix;
+}
+
+template <class Format>
+SB_DEVICE Guess radix_guess(Reader<Format>& reader, int k, int capacity, const Team& team,
+                            Histogram& histogram) {
+  constexpr Range kAll = {Keys<Format>::kLowest, Keys<Format>::kNan - Keys<Format>::kLowest};
+  simt::sync_block();                                // The histogram is set up.
+  const Search search = {kAll, k, capacity - kRun};  // A run takes all of its ties or none.
+  const Cut cut = find_cut<Scope::kRow>(reader, reader.row.length, search, team, histogram);
+  return {cut, cut.last_tie == Cut::kAllTies ? (1U << Format::kMantissaBits) - 1 : 0};
+}
+
+/// Most keys are spent on tiny numbers, so over a wide range, bins by value are far finer.
+template <class Format>
+struct ValueBins {
+  Range keys;
+  float lowest = Keys<Format>::score_of(keys.low);
+  float width = (Keys<Format>::score_of(keys.low + keys.span) - lowest) * (1.0F / kBins);
+
+  [[nodiscard]] SB_DEVICE bool are_of_use() const {
+    return keys.span >> Format::kMantissaBits != 0 && width > 1e-30F && width < 1e30F;
+  }
+
+  SB_DEVICE void count(const Stage& stage, const Team& team, const Histogram& histogram) const {
+    const float scale = simt::rough_reciprocal(width);
+    stage.for_each_key(team, [&](uint32_t key, int /*slot*/) {
+      const float bin = fminf((Keys<Format>::score_of(key) - lowest) * scale, kBins - 1);
+      histogram.add(key == kAbsent ? kBins : static_cast<uint32_t>(bin));
+    });
+  }
+
+  /// The key at which a bin starts, to within rounding.
+  [[nodiscard]] SB_DEVICE uint32_t edge(float bin) const {
+    return std::clamp(Keys<Format>::at_least(lowest + bin * width), keys.low, keys.low + keys.span);
+  }
+};
+
+/// A cut at the lower rank of the staged evidence, or a little below.
+template <class Format>
+SB_DEVICE Guess guess_at(Ranks ranks, const Survey& survey, const Stage& stage, const Team& team,
+                         Histogram& histogram) {
+  if (ranks.lower > survey.present) {
+    SB_PROBE("topk.guess.all_scores");
+    simt::sync_block();  // The survey has been read.
+    return {{Keys<Format>::kLowest}, Keys<Format>::kNan - Keys<Format>::kLowest};
+  }
+  const uint32_t high = survey.range.low + survey.range.span;
+  const int most = ranks.lower + ranks.lower / 4 + 2;
+  Search search = {survey.range, ranks.lower, most};
+  if (const ValueBins<Format> bins = {survey.range}; bins.are_of_use()) {
+    bins.count(stage, team, histogram);
+    const Crossing crossing = histogram.cross<Scope::kBlock>(ranks.lower, ranks.upper);
+    const uint32_t low = bins.edge(static_cast<float>(crossing.bin) - 0.01F);
+    const uint32_t top =
+        ranks.upper > 1 ? bins.edge(static_cast<float>(crossing.second_bin + 1)) : high;
+    if (crossing.above + crossing.inside <= most) return {{low}, top - low};
+    SB_PROBE("topk.guess.crowded_bin");
+    search = {{low, high - low}, ranks.lower, most};
+    if (crossing.bin == 0) search.shift = 0;  // It is likely the floor that a ReLU leaves.
+  }
+
+  Cut cut = find_cut<Scope::kBlock>(stage, stage.count, search, team, histogram);
+  if (cut.last_tie == Cut::kAllTies) return {cut, high - cut.key};
+  SB_PROBE("topk.guess.on_plateau");
+  cut.last_tie = stage.positions[cut.last_tie];
+  return {cut, 0};
+}
+
+/// Another draft may be replacing the hints, so the blocks of a row can see different ones.
+SB_DEVICE Guess first_blocks(const Guess& own, Team& team) {
+  if (!SB_HAS_CLUSTERS || team.blocks == 1) return own;
+  SB_PROBE("topk.cluster.hints");
+  auto& agreed = reinterpret_cast<Quad&>(team.scratch().agreed);
+  if (team.warp == 0) {
+    const Quad first =
+        *team.exchange({{own.cut.key, static_cast<uint32_t>(own.cut.last_tie), own.reach}});
+    if (team.lane == 0) agreed = first;
+  }
+  simt::sync_block();
+  return {{agreed.word[0], static_cast<int>(agreed.word[1])}, agreed.word[2]};
+}
+
+/// For the rungs that go by a few of the row's scores. `meanwhile` runs once they are asked for.
+template <class Format, class Meanwhile>
+SB_DEVICE Guess guess_from_evidence(Rung rung, const Row<Format>& row, int k,
+                                    const Vector<const int32_t>& hints, Stage& stage, Team& team,
+                                    Histogram& histogram, Meanwhile meanwhile) {
+  const bool uses_hints = rung < Rung::kSample;
+  const Sampling sampling = Sampling::of(row.length, stage.capacity);
+  const int shift = rung == Rung::kSecondSample ? sampling.spacing / 2 : 0;
+  const auto position_at = [&](int slot) {
+    return uses_hints ? simt::read_relaxed(hints.data + slot * hints.stride)
+                      : sampling.position(slot) + shift;
+  };
+  const Survey survey =
+      stage_scores(row, uses_hints ? k : sampling.size, position_at, stage, team, meanwhile);
+  Ranks ranks = sampling.ranks(k, row.length);
+  if (uses_hints) {
+    SB_PROBE("topk.guess.hints");
+    // Some hints are stale, and the lowest of them would admit most of the row.
+    const int stale = rung == Rung::kMostHints ? survey.present / 3 : 0;
+    ranks = {survey.present / 8 + 1, std::max(survey.present - stale, 1)};
+  }
+  const Guess guess = guess_at<Format>(ranks, survey, stage, team, histogram);
+  return uses_hints ? first_blocks(guess, team) : guess;
+}
+
+/// The same for the first sample of a dense row, which is what most calls wait for.
+template <class Format>
+SB_DEVICE Guess guess_from_dense_sample(Reader<Format>& reader, int k, Stage& stage,
+                                        const Team& team, Histogram& histogram) {
+  SB_PROBE("topk.guess.dense_sample");
+  const Sampling sampling = Sampling::of(reader.row.length, stage.capacity);
+  Ranks ranks = {};
+  const Survey survey = stage_dense_sample(reader.row, sampling, stage, team, [&] {
+    const int groups = reader.start();
+    ranks = sampling.ranks(k, reader.row.length);
+    return groups;
+  });
+  return guess_at<Format>(ranks, survey, stage, team, histogram);
+}
 
 }  // namespace samebits::topk

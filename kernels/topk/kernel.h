@@ -1,28 +1,43 @@
-// What the launcher hands to the kernel. Decode and prefill differ only in their windows.
+// What the launchers hand to the kernels. Decode and prefill differ only in their metadata.
 #pragma once
 
 #include <cstdint>
 
+#include "kernels/topk/storage.h"
 #include "samebits/topk.h"
 
 namespace samebits::topk {
 
 struct KernelArgs {
   Matrix<const void> logits;
-  Vector<const int32_t> starts = {};  ///< Null in decode.
-  Vector<const int32_t> ends;         ///< `seq_lens` in decode.
-  Matrix<const int32_t> hints = {};
-  Matrix<int32_t> out;
-  uint32_t* status = nullptr;
+  Vector<const int32_t> starts = {nullptr, 0, 0};  ///< Null in decode.
+  Vector<const int32_t> ends;                      ///< `seq_lens` in decode.
+  Matrix<int32_t> out = {};
   int rows_per_length = 1;
-  int rows_per_hint = 1;
+  int rows_per_request = 1;
   int compress_ratio = 1;
-  TopkEngine engine = TopkEngine::kAuto;
-  int capacity = 0;
+
+  // From the plan.
+  Storage storage = {};
+  int depth = 0;
   int whole_row_limit = 0;
+  bool is_usual = false;  ///< Dense rows that sample themselves and skip nothing.
+  bool is_radix = false;
+  bool uses_hints = false;
+  bool sorts_rows = false;
+  bool has_extras = false;
+
+  Matrix<const float> maxima = {};
+  Matrix<const int32_t> hints = {};
+  Vector<const int32_t> row_requests = {};
+  uint32_t* status = nullptr;
+  TopkExtras extras = {};
 };
 
-Status launch_kernel(const Device& device, const TopkPlan& plan, DType dtype, KernelArgs args,
-                     Stream stream);
+Status launch_selection(const Device& device, const TopkPlan& plan, DType dtype, KernelArgs args,
+                        Stream stream);
+/// It uses the scores and their lengths alone.
+Status launch_maxima(const Device& device, DType dtype, const KernelArgs& args,
+                     const Matrix<float>& maxima, Stream stream);
 
 }  // namespace samebits::topk

@@ -1,5 +1,6 @@
 // Chooses the engine and the launch shape. No choice here changes a result.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/topk/probes.h"
@@ -11,43 +12,57 @@ namespace samebits {
 namespace topk {
 namespace {
 
-/// Up to here, selecting from all of a row's keys is quicker than finding a threshold first.
-constexpr int kWholeRowLimit = 8192;
-/// A row must be this long to pay for a cluster's barriers.
-constexpr int kMinSplitRow = 32768;
-/// A block's share must be this long to pay for a cluster above the portable size, or for clusters
-/// on more than half of the SMs, where they start to share SMs with each other.
-constexpr int kMinCostlySlice = 65536;
-/// From here, reading a slice outweighs the steps before and after it, which more warps slow down.
-constexpr int kLongSlice = 65536;
+/// A row must be longer than this to pay for a cluster's exchanges.
+constexpr int kWholeRowLimit = 16384;
+constexpr int kMinSlice = 4096;
+/// A block's share must be this long to pay for a cluster above the portable size.
+constexpr int kMinWideSlice = 32768;
+/// With fewer blocks for each winner, most of them hold a candidate.
+constexpr int kMinBlocksPerWinner = 4;
+/// Shorter rows end too soon for their order to matter.
+constexpr int kMinSortedRow = 65536;
 
-void choose_engine(const TopkOptions& options, TopkPlan& plan) {
-  if (options.engine == TopkEngine::kRadix) {
-    SB_PROBE("topk.plan.radix");
-    plan.engine = TopkEngine::kRadix;
-  } else if (options.engine == TopkEngine::kHinted && options.has_hints) {
-    SB_PROBE("topk.plan.hinted");
-    plan.engine = TopkEngine::kHinted;
-  } else {
-    SB_PROBE("topk.plan.self_sampling");
-    plan.engine = TopkEngine::kSelfSampling;
-  }
-  if (options.engine == TopkEngine::kHinted && !options.has_hints) {
+void fall_back(TopkPlan& plan, const char* reason) {
+  plan.fallback = true;
+  plan.reason = reason;
+}
+
+bool skipping_pays(const Device& device, const TopkBounds& bounds) {
+  const bool fills_the_gpu = bounds.rows * bounds.longest_row >= int64_t{device.sm_count} << 16;
+  return fills_the_gpu && bounds.longest_row / kTopkBlock >= kMinBlocksPerWinner * bounds.k;
+}
+
+void choose_engine(const Device& device, const TopkBounds& bounds, const TopkOptions& options,
+                   TopkPlan& plan) {
+  using enum TopkEngine;
+  plan.engine = options.engine;
+  plan.uses_hints = options.has_hints && (plan.engine == kHinted || plan.engine == kBlockSkipping);
+  if (plan.engine == kAuto) {
+    const bool skips = options.has_block_maxima && skipping_pays(device, bounds);
+    plan.engine = skips ? kBlockSkipping : kSelfSampling;
+  } else if (plan.engine == kBlockSkipping && !options.has_block_maxima) {
+    SB_PROBE("topk.plan.skipping_without_maxima");
+    plan.engine = options.has_hints ? kHinted : kSelfSampling;
+    fall_back(plan, "block skipping needs a decode with block_maxima, so every score is read");
+  } else if (plan.engine >= kHinted && !options.has_hints) {
     SB_PROBE("topk.plan.hinted_without_hints");
-    plan.fallback = true;
-    plan.reason = "the hinted engine needs hints, so the rows sample themselves";
+    if (plan.engine == kHinted) plan.engine = kSelfSampling;
+    fall_back(plan, "this engine needs a decode with hints or a prior, so rows sample themselves");
   }
+  if (plan.engine == kRadix) SB_PROBE("topk.plan.radix");
+  if (plan.engine == kSelfSampling) SB_PROBE("topk.plan.self_sampling");
+  if (plan.engine == kHinted) SB_PROBE("topk.plan.hinted");
+  if (plan.engine == kBlockSkipping) SB_PROBE("topk.plan.block_skipping");
 }
 
 bool split_pays(const Device& device, const TopkBounds& bounds, int cluster) {
   const int64_t blocks = bounds.rows * cluster;
-  if (bounds.longest_row < kMinSplitRow || blocks > device.sm_count) return false;
+  const int64_t slice = bounds.longest_row / cluster;
+  if (bounds.longest_row <= kWholeRowLimit || blocks > device.sm_count) return false;
   if (has_clusters(device) && cluster > device.max_cluster) return false;
-  const bool is_roomy = blocks <= device.sm_count / 2;
-  const bool has_long_slices = bounds.longest_row / cluster >= kMinCostlySlice;
-  if (cluster <= kPortableCluster) return is_roomy || has_long_slices;
+  if (cluster <= kPortableCluster) return slice >= kMinSlice;
   // Such a cluster takes a whole GPC, and not every GPC is large enough.
-  return is_roomy && has_long_slices;
+  return blocks <= device.sm_count / 2 && slice >= kMinWideSlice;
 }
 
 /// Spreads each row over the SMs that the batch leaves idle.
@@ -55,7 +70,7 @@ void choose_cluster(const Device& device, const TopkBounds& bounds, TopkPlan& pl
   plan.cluster = kMaxCluster;
   while (plan.cluster > 1 && !split_pays(device, bounds, plan.cluster)) plan.cluster /= 2;
   if (plan.cluster == 1) {
-    plan.reason = bounds.longest_row < kMinSplitRow
+    plan.reason = bounds.longest_row <= kWholeRowLimit
                       ? "rows are too short to split"
                       : "the batch fills the GPU with a block for each row";
   } else if (has_clusters(device)) {
@@ -65,56 +80,64 @@ void choose_cluster(const Device& device, const TopkBounds& bounds, TopkPlan& pl
   } else {
     SB_PROBE("topk.plan.cluster_unavailable");
     plan.cluster = 1;
-    plan.fallback = true;
-    plan.reason = "clusters need sm_90, so each row takes one block";
+    fall_back(plan, "clusters need sm_90, so each row takes one block");
   }
 }
 
 /// Room for what a sampled threshold admits, with four standard deviations to spare.
-void choose_capacity(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
-  const auto length =
-      static_cast<int>(std::clamp<int64_t>(bounds.longest_row, kWholeRowLimit, kTopkMaxWidth));
+int capacity_for(const TopkBounds& bounds, bool uses_hints) {
+  constexpr int kStep = 512;
+  const auto length = static_cast<int>(
+      std::clamp<int64_t>(bounds.longest_row, bounds.k + Sampling::kMinSize, kTopkMaxWidth));
   const Sampling sampling = Sampling::of(length);
-  const double rank = sampling.safe_rank(bounds.k, length);
-  const double admitted = (rank * 1.125 + 4 * std::sqrt(rank)) * length / sampling.size;
-  plan.capacity = kMinCapacity;
-  while (plan.capacity < kMaxCapacity &&
-         plan.capacity < std::max<double>(admitted, sampling.size)) {
-    SB_PROBE("topk.plan.capacity_raised");
-    plan.capacity *= 2;
-  }
-  while (shared_bytes_for(plan.capacity) > device.shared_bytes_per_block) {
-    SB_PROBE("topk.plan.capacity_limited");
-    plan.capacity /= 2;
-  }
-  plan.shared_bytes = shared_bytes_for(plan.capacity);
+  const double rank = sampling.ranks(bounds.k, length).lower;
+  const double sampled = (rank * 1.05 + 4 * std::sqrt(rank)) * length / sampling.size;
+  const double admitted =
+      std::min<double>(std::max(sampled, uses_hints ? 4.0 * bounds.k : 0), length);
+  const int least = std::max({static_cast<int>(admitted), sampling.size, bounds.k + kRun});
+  return std::min((least + kStep - 1) / kStep * kStep, kMaxCapacity);
 }
 
-/// An SM has registers for kMaxThreads threads. In a large batch, small blocks use them best, since
-/// a block that refines leaves the memory system to the others.
-void choose_threads(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
-  const int fit = blocks_that_fit(device, plan.capacity);
-  const bool stages_whole_rows =
-      bounds.rows <= device.sm_count && bounds.longest_row <= kWholeRowLimit;
-  const bool streams_long_slices =
-      plan.cluster > 1 && bounds.longest_row / plan.cluster >= kLongSlice;
-  if (stages_whole_rows || streams_long_slices) {
+/// A block with an SM to itself must keep it busy. Where blocks share one, small ones do best,
+/// since a block that guesses or refines leaves the memory system to the others.
+void choose_block(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
+  const int64_t slice = bounds.longest_row / plan.cluster;
+  const bool shares = bounds.rows * plan.cluster > device.sm_count;
+  if (!shares && slice > kMaxThreads / 2 * kRun) {
     SB_PROBE("topk.plan.large_blocks");
     plan.threads = kMaxThreads;
-  } else if (bounds.rows > int64_t{device.sm_count} * 2 && fit >= kMaxThreads / kMinThreads) {
-    SB_PROBE("topk.plan.small_blocks");
-    plan.threads = kMinThreads;
   } else {
-    SB_PROBE("topk.plan.medium_blocks");
+    SB_PROBE("topk.plan.small_blocks");
     plan.threads = kMaxThreads / 2;
   }
+  const int64_t tiles = (slice - 1) / (int64_t{plan.threads} * kRun) + 1;
+  plan.depth = static_cast<int>(std::clamp<int64_t>(tiles, 1, bounds.dtype == DType::kF32 ? 2 : 3));
+  plan.capacity = capacity_for(bounds, plan.uses_hints);
+}
+
+void fit_shared_memory(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
+  const auto bytes = [&] { return Storage::of(plan, bounds.k, size_of(bounds.dtype)).end; };
+  while (bytes() > device.shared_bytes_per_block) {
+    SB_PROBE("topk.plan.short_of_room");
+    if (plan.depth > 1) {
+      --plan.depth;
+    } else if (plan.threads > kMinThreads) {
+      plan.threads /= 2;
+    } else {
+      plan.capacity -= 512;
+    }
+  }
+  plan.shared_bytes = bytes();
 }
 
 const char* kernel_name(const TopkPlan& plan) {
-  const bool split = plan.cluster > 1;
-  if (plan.engine == TopkEngine::kRadix) return split ? "radix/cluster" : "radix/block";
-  if (plan.engine == TopkEngine::kHinted) return split ? "hinted/cluster" : "hinted/block";
-  return split ? "self_sampling/cluster" : "self_sampling/block";
+  constexpr auto kNames = std::to_array<std::array<const char*, 2>>({
+      {"radix/block", "radix/cluster"},
+      {"self_sampling/block", "self_sampling/cluster"},
+      {"hinted/block", "hinted/cluster"},
+      {"block_skipping/block", "block_skipping/cluster"},
+  });
+  return kNames.at(static_cast<size_t>(plan.engine) - 1)[plan.cluster > 1 ? 1 : 0];
 }
 
 }  // namespace
@@ -123,10 +146,13 @@ const char* kernel_name(const TopkPlan& plan) {
 TopkPlan plan(const Device& device, const TopkBounds& bounds, const TopkOptions& options) {
   TopkPlan plan;
   topk::choose_cluster(device, bounds, plan);
-  topk::choose_capacity(device, bounds, plan);
-  topk::choose_threads(device, bounds, plan);
-  topk::choose_engine(options, plan);
+  topk::choose_engine(device, bounds, options, plan);
+  topk::choose_block(device, bounds, plan);
+  topk::fit_shared_memory(device, bounds, plan);
   plan.whole_row_limit = topk::kWholeRowLimit;
+  plan.sorts_rows = bounds.longest_row >= topk::kMinSortedRow &&
+                    bounds.rows > 2 * int64_t{device.sm_count} &&
+                    bounds.rows <= std::min(topk::kMaxSortedRows, plan.capacity);
   plan.kernel = topk::kernel_name(plan);
   return plan;
 }

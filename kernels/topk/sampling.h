@@ -9,31 +9,41 @@
 
 namespace samebits::topk {
 
+/// The ranks in some evidence between which the row's K-th score likely lies.
+struct Ranks {
+  int upper;
+  int lower;
+};
+
 /// Evenly spaced runs of scores. A run is one 32-byte sector of fp32.
 struct Sampling {
   static constexpr int kRun = 8;
-  static constexpr int kMinSize = 2048;
+  static constexpr int kMinSize = 1024;
   static constexpr int kMaxSize = 8192;
 
-  int size;     ///< Scores read.
+  int size;     ///< Scores read. A power of two, but for a row that is shorter.
   int spacing;  ///< From the start of one run to the next.
 
-  /// For a row of `length` >= kMinSize scores and a stage of `room` >= kMinSize slots.
+  /// For a stage of `room` >= kMinSize slots.
   static SB_PORTABLE Sampling of(int length, int room = kMaxSize) {
-    const int size = std::clamp(length / 128, +kMinSize, std::min(room, +kMaxSize)) / kRun * kRun;
-    return {size, length * kRun / size};
+    int runs_log = 7;
+    if (length > 1 << 14 && room >= 2048) ++runs_log;
+    if (length > 1 << 18 && room >= 4096) ++runs_log;
+    if (length > 1 << 20 && room >= 8192) ++runs_log;
+    return {std::min(kRun << runs_log, length), std::max(length >> runs_log, +kRun)};
   }
 
   [[nodiscard]] SB_PORTABLE int position(int slot) const {
-    return slot / kRun * spacing + slot % kRun;
+    return static_cast<int>(static_cast<unsigned>(slot) / kRun * spacing + slot % unsigned{kRun});
   }
 
-  /// The rank in the sample above which the row very likely holds K scores: the number of winners
-  /// that the sample should hold, plus 3.5 of its standard deviations.
-  [[nodiscard]] SB_PORTABLE int safe_rank(int k, int length) const {
-    const float winners =
-        static_cast<float>(k) * static_cast<float>(size) / static_cast<float>(length);
-    return static_cast<int>(winners + 3.5F * sqrtf(winners)) + 3;
+  /// A wrong lower rank costs a pass over the row, and a wrong upper one only a few histograms.
+  [[nodiscard]] SB_PORTABLE Ranks ranks(int k, int length) const {
+    const float share = static_cast<float>(k) / static_cast<float>(length);
+    const float winners = share * static_cast<float>(size);
+    const float deviation = sqrtf(winners * (1 - share));
+    return {std::max(static_cast<int>(winners - 3 * deviation), 1),
+            static_cast<int>(winners + 3.7F * deviation) + 4};
   }
 };
 

@@ -37,7 +37,7 @@ class EdgeSearch {
   }
 
  private:
-  using Choice = std::tuple<int, int, int, bool>;
+  using Choice = std::tuple<int, int, int, bool, bool>;
 
   [[nodiscard]] TopkPlan plan_at(const Edge& shape) const {
     return plan(named_.device, {shape.rows, shape.length, shape.k}, {});
@@ -45,7 +45,7 @@ class EdgeSearch {
 
   [[nodiscard]] Choice choice_at(const Edge& shape) const {
     const TopkPlan planned = plan_at(shape);
-    return {planned.threads, planned.cluster, planned.capacity, planned.fallback};
+    return {planned.threads, planned.cluster, planned.depth, planned.sorts_rows, planned.fallback};
   }
 
   /// Finds the changes along one axis, from `low` up to `last`. Of the shapes at which the same

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
-
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +24,9 @@ using CasePtr = std::shared_ptr<const Case>;
 inline constexpr int kCaseVersion = 1;
 inline constexpr size_t kMaxCaseBytes = 8 << 20;
 inline constexpr size_t kMaxEarlierCases = 256;
+
+/// Options of the command line that choose a kernel, by name.
+using Switches = std::map<std::string, bool>;
 
 /// The emulated device. Real devices ignore it.
 struct Machine {
@@ -86,6 +89,7 @@ class Case {
   [[nodiscard]] virtual CasePtr scaled_to(const Contract& contract) const = 0;
   /// The same sizes, with the options that the target always gets.
   [[nodiscard]] virtual CasePtr in_form_of(const Contract& contract) const = 0;
+  [[nodiscard]] virtual CasePtr switched(const Switches& switches) const = 0;
   /// Valid cases that are each simpler in one way, the boldest first.
   [[nodiscard]] virtual std::vector<CasePtr> simpler() const = 0;
 
@@ -117,6 +121,7 @@ struct Family {
   std::vector<std::string> (*left_out)(const Contract& contract, const std::string& op);
   /// Writes the case, and its tensors beside it.
   void (*save_call)(LiveCall& call, const std::filesystem::path& path);
+  std::vector<std::string> switches = {};
 };
 
 const std::vector<Family>& families();

@@ -51,6 +51,14 @@ class SpecCase final : public Case {
     return of(with_usual_options(spec_, contract));
   }
 
+  [[nodiscard]] CasePtr switched(const Switches& switches) const override {
+    if constexpr (requires { with_switches(spec_, switches); }) {
+      return of(with_switches(spec_, switches));
+    } else {
+      return of(spec_);
+    }
+  }
+
   [[nodiscard]] std::vector<CasePtr> simpler() const override {
     return of_all(simpler_specs(spec_));
   }

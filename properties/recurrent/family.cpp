@@ -27,6 +27,7 @@ bool check_property(Property property, Subject& subject) {
     case Property::kSplit: return check_split(subject);
     case Property::kVerify: return subject.spec().has_batch() && check_verify(subject);
     case Property::kHint: return check_hint(subject);
+    case Property::kExtras: return false;
     case Property::kGraph: return check_graph(subject);
     case Property::kRoute: return check_route(subject);
     case Property::kReject: return check_reject(subject);

@@ -57,11 +57,13 @@ std::vector<std::string> left_out(const Contract& contract, const std::string& o
   add(!takes.strided, "strides");
   add(takes.strided && !contract.negative_strides, "negative strides");
   add(takes.nan == NanRule::kNever, "NaN");
+  add(!takes.extras, "page tables, values and priors");
   if (op != kDecode) return list;
   add(!takes.drafts, "next_n");
   add(!takes.compression, "compress_ratio");
   add(!takes.per_row_lengths, "per-row lengths");
   add(!takes.hints(), "hints");
+  add(!takes.maxima(), "block maxima");
   return list;
 }
 
@@ -70,6 +72,21 @@ std::string compiled_form_of(const Spec& spec) {
 }
 
 Spec with_usual_options(Spec spec, const Contract& /*contract*/) { return spec; }
+
+Spec with_switches(Spec spec, const Switches& switches) {
+  TopkEngine& engine = spec.options.engine;
+  engine = engine_from(engine, spec.is_decode(), [&](const char* name) {
+    return switches.contains(name) ? std::optional(switches.at(name)) : std::nullopt;
+  });
+  if (!spec.is_decode() || engine < TopkEngine::kHinted) return spec;
+  // The engine gets what it would have in serving.
+  if (!spec.has_hints()) {
+    for (Request& request : spec.requests) request.hints = {HintPattern::kStale};
+  }
+  if (engine == TopkEngine::kBlockSkipping && spec.options.maxima == Maxima::kNone)
+    spec.options.maxima = Maxima::kExact;
+  return spec;
+}
 
 bool is_taken(const Spec& spec, const Contract& contract) {
   const Takes takes = takes_of(contract, spec.header.op);
@@ -88,6 +105,7 @@ std::optional<Spec> adapted_to(Spec spec, const Contract& contract) {
   }
   if (!contains(takes.engines, spec.options.engine)) spec.options.engine = TopkEngine::kAuto;
   if (!takes.strided) spec.layout = {};
+  if (!takes.maxima()) spec.options.maxima = Maxima::kNone;
   for (Request& request : spec.requests) {
     if (!takes.hints()) request.hints = {};
   }

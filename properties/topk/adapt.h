@@ -15,6 +15,7 @@ std::string focus(const Contract& contract, const std::string& op, const ModelCo
 std::vector<std::string> left_out(const Contract& contract, const std::string& op);
 
 std::string compiled_form_of(const Spec& spec);
+Spec with_switches(Spec spec, const Switches& switches);
 Spec with_usual_options(Spec spec, const Contract& contract);
 /// Whether it is within the contract, and of a size that the run is steered to.
 bool is_taken(const Spec& spec, const Contract& contract);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "oracles/topk.h"
 #include "properties/parallel.h"
@@ -39,7 +41,32 @@ Row row_behind(const Spec& spec, Row row, const Hints& hints) {
   return row;
 }
 
+/// Half of the loose ones are exact, so that they still meet thresholds from either side.
+Indices maxima_of(const Row& row, const std::vector<float>& scores, Maxima kind) {
+  Indices maxima;
+  for (const auto block : scores | std::views::chunk(kTopkBlock)) {
+    const float exact = std::ranges::min(block, oracles::outranks);
+    const std::array raised = {std::nextafter(exact, INFINITY), exact + 1, INFINITY, NAN};
+    const uint32_t pick = random_words({row.seed, 0}, maxima.size(), 4).v[0] % (2 * raised.size());
+    const bool is_raised = kind == Maxima::kLoose && pick < raised.size() && !std::isnan(exact);
+    maxima.push_back(std::bit_cast<int32_t>(is_raised ? raised.at(pick) : exact));
+  }
+  return maxima;
+}
+
 }  // namespace
+
+Indices Answers::maxima(const Batch& batch, Maxima kind, int64_t columns, int32_t dead) {
+  scores_.make(batch.rows);
+  Indices all;
+  for (const Row& row : batch.rows) {
+    const auto [entry, is_new] = known_maxima_.try_emplace({row, kind});
+    if (is_new) entry->second = maxima_of(row, scores_.of(row), kind);
+    all.append_range(entry->second);
+    all.resize(all.size() + columns - entry->second.size(), dead);
+  }
+  return all;
+}
 
 Indices Answers::work_out(const Row& row, const Hints& hints) const {
   const int k = spec_.geometry.k;

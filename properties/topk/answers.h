@@ -25,6 +25,8 @@ class Answers {
   Indices expected(const Batch& batch);
   /// One row of hints for each request: its own, unless `replacement` is given.
   Indices hints(const Batch& batch, const std::optional<Hints>& replacement);
+  /// The bits of `columns` maxima for each row, with `dead` for the blocks past its length.
+  Indices maxima(const Batch& batch, Maxima kind, int64_t columns, int32_t dead);
 
  private:
   using Question = std::pair<Row, Hints>;
@@ -36,6 +38,7 @@ class Answers {
   int threads_;
   Scores scores_;
   std::map<Question, Indices> known_;
+  std::map<std::pair<Row, Maxima>, Indices> known_maxima_;
 };
 
 }  // namespace samebits::harness::topk

@@ -4,7 +4,9 @@
 
 #include <functional>
 
+#include "kernels/topk/sampling.h"
 #include "properties/topk/checks.h"
+#include "properties/topk/extras.h"
 
 namespace samebits::harness::topk {
 namespace {
@@ -14,7 +16,10 @@ class TopkWorkload final : public Workload {
   TopkWorkload(Spec spec, Trial& trial)
       : spec_(std::move(spec)),
         subject_(spec_, trial),
-        call_(subject_.prepare(subject_.enter(0), subject_.setup())) {}
+        call_(subject_.prepare(subject_.enter(0), subject_.setup())),
+        extras_(spec_) {
+    if (subject_.takes().extras) extras_.join(subject_.enter(0), call_);
+  }
 
   void enqueue() override { report_ = subject_.trial().enqueue(call_.arguments()); }
 
@@ -29,13 +34,21 @@ class TopkWorkload final : public Workload {
   }
 
   void verify() override {
-    expect_a_top_k(subject_, subject_.enter(0), subject_.result_in(call_.out(), report_));
+    const Batch& batch = subject_.enter(0);
+    const Result result = subject_.result_in(call_.out(), report_);
+    if (subject_.takes().extras && spec_.extras != Extras{}) {
+      subject_.expect_equal(batch, extras_.mapped(subject_.answers().expected(batch)), result,
+                            "the mapped indices differ from the oracle's", "");
+    } else {
+      expect_a_top_k(subject_, batch, result);
+    }
   }
 
  private:
   Spec spec_;
   Subject subject_;
   Call call_;
+  ExtrasModel extras_;
   Report report_;
 };
 
@@ -53,18 +66,46 @@ Spec varied(Spec spec, const std::string& how, const std::function<void(Spec&, R
   return spec;
 }
 
+using Change = std::function<void(Spec&, Request&)>;
+
+/// The engines that `auto` does not pick, and scores and hints that are meant to slow them.
+void add_engines(const Spec& usual, std::vector<Spec>& specs) {
+  const auto add = [&](const std::string& how, const Change& change) {
+    specs.push_back(varied(usual, how, change));
+  };
+  const auto hinted = [](HintPattern pattern, TopkEngine engine = TopkEngine::kHinted) {
+    return [=](Spec& spec, Request& request) {
+      spec.options.engine = engine;
+      if (engine == TopkEngine::kBlockSkipping) spec.options.maxima = Maxima::kExact;
+      request.scores = {Pattern::kRealistic, -2.96, 1.68};
+      request.hints = {pattern};
+    };
+  };
+  add("radix", [](Spec& spec, Request&) { spec.options.engine = TopkEngine::kRadix; });
+  add("hinted", hinted(HintPattern::kStale));
+  add("skipping", hinted(HintPattern::kStale, TopkEngine::kBlockSkipping));
+  for (const HintPattern pattern :
+       {HintPattern::kExact, HintPattern::kRandom, HintPattern::kTopTwo})
+    add(fmt::format("{} hints", name_of(pattern)), hinted(pattern));
+  add("equal", [](Spec&, Request& request) { request.scores = {Pattern::kConstant}; });
+  add("narrow", [](Spec&, Request& request) { request.scores = {Pattern::kNormal, 100, 0.01}; });
+  add("specials", [](Spec&, Request& request) { request.scores = {Pattern::kSpecials}; });
+  add("misleading", [](Spec&, Request& request) {
+    const auto sampling = samebits::topk::Sampling::of(request.length);
+    request.marks = {
+        {Place::kComb, sampling.size, 0, sampling.kRun, sampling.spacing, {Pattern::kNormal, 3}}};
+  });
+}
+
 /// Inputs that the plan was not tuned on.
 void add_variations(const Spec& usual, std::vector<Spec>& specs) {
-  const auto add = [&](const std::string& how, const std::function<void(Spec&, Request&)>& change) {
+  const auto add = [&](const std::string& how, const Change& change) {
     specs.push_back(varied(usual, how, change));
   };
   add("bf16", [](Spec& spec, Request&) { spec.geometry.dtype = DType::kBF16; });
-  add("radix", [](Spec& spec, Request&) { spec.options.engine = TopkEngine::kRadix; });
-  add("hinted", [](Spec& spec, Request& request) {
-    spec.options.engine = TopkEngine::kHinted;
-    request.scores = {Pattern::kRealistic, -2.96, 1.68};
-    request.hints = {HintPattern::kStale};
-  });
+  add("paged", [](Spec& spec, Request&) { spec.extras.page_size = 64; });
+  add("realistic",
+      [](Spec&, Request& request) { request.scores = {Pattern::kRealistic, -2.96, 1.68}; });
   add("uniform", [](Spec&, Request& request) { request.scores = {Pattern::kUniform}; });
   add("zeros", [](Spec&, Request& request) { request.scores = {Pattern::kRelu, -3.2}; });
   add("rising", [](Spec&, Request& request) { request.scores = {Pattern::kRamp}; });
@@ -86,12 +127,21 @@ std::vector<Spec> decode_specs() {
   }
   for (const auto& [rows, length] : {std::pair{8, 131072}, {64, 131072}}) {
     add_variations(full_rows(kDecode, 2048, rows, length), specs);
+    add_engines(full_rows(kDecode, 2048, rows, length), specs);
   }
+  const Spec wide = full_rows(kDecode, 512, 64, 1 << 20);
+  specs.push_back(wide);
+  specs.push_back(
+      varied(wide, "maxima", [](Spec& spec, Request&) { spec.options.maxima = Maxima::kExact; }));
+  specs.push_back(varied(full_rows(kDecode, 2048, 600, 131072), "ragged",
+                         [](Spec&, Request& request) { request.ragged = request.length; }));
   for (const auto& [rows, length] : {std::pair{3, 3000}, {24, 70001}, {150, 20000}, {1, 1 << 22}}) {
     specs.push_back(full_rows(kDecode, 1024, rows, length));
   }
-  specs.push_back(varied(full_rows(kDecode, 2048, 8, 8192), "in width 1048576",
-                         [](Spec& spec, Request&) { spec.geometry.width = 1 << 20; }));
+  for (const int rows : {8, 64}) {
+    specs.push_back(varied(full_rows(kDecode, 2048, rows, 8192), "in width 1048576",
+                           [](Spec& spec, Request&) { spec.geometry.width = 1 << 20; }));
+  }
   return specs;
 }
 

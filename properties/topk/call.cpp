@@ -27,6 +27,10 @@ Call::Call(Trial& trial, const Spec& spec, Answers& answers, const Setup& setup,
     add_vector("seq_lens", setup.options.per_row_lengths ? batch.size() : batch.groups(),
                layout.lengths);
     if (setup.pass_hints) add_matrix("hints", kInt32, batch.groups(), geometry.k, layout.hints);
+    if (setup.options.maxima != Maxima::kNone) {
+      add_matrix("block_maxima", dlpack_type(DType::kF32), batch.size(),
+                 geometry.width / kTopkBlock + 1, layout.maxima);
+    }
   } else {
     // A stride of its own, so that a kernel which takes one for both shows.
     View starts = layout.lengths;
@@ -44,16 +48,17 @@ Call::Call(Trial& trial, const Spec& spec, Answers& answers, const Setup& setup,
   load(batch);
 }
 
-void Call::add_matrix(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
-                      const View& view) {
-  const Buffer& buffer =
-      buffers_.try_emplace(name, space_, dtype, rows, columns, view).first->second;
+Buffer& Call::add_matrix(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
+                         const View& view) {
+  Buffer& buffer = buffers_.try_emplace(name, space_, dtype, rows, columns, view).first->second;
   arguments_.tensors[name] = buffer.matrix();
+  return buffer;
 }
 
-void Call::add_vector(const std::string& name, int64_t size, const View& view) {
-  add_matrix(name, kInt32, 1, size, view);
-  arguments_.tensors[name] = buffers_.at(name).vector();
+Buffer& Call::add_vector(const std::string& name, int64_t size, const View& view) {
+  Buffer& buffer = add_matrix(name, kInt32, 1, size, view);
+  arguments_.tensors[name] = buffer.vector();
+  return buffer;
 }
 
 void Call::load(const Batch& batch) {
@@ -69,6 +74,10 @@ void Call::load(const Batch& batch) {
     write_lengths(batch);
     if (has_hints) buffers_.at("hints").write(hints);
   });
+  if (const auto maxima = buffers_.find("block_maxima"); maxima != buffers_.end()) {
+    const int64_t columns = maxima->second.matrix().shape[1];
+    maxima->second.write(answers_.maxima(batch, setup_.options.maxima, columns, poison_word()));
+  }
 }
 
 void Call::write_lengths(const Batch& batch) {
@@ -90,11 +99,11 @@ Buffer Call::spare_output() const {
   return spare;
 }
 
-void Call::undo_writes() {
+void Call::undo_writes(const std::vector<std::string>& names) {
   for (auto& [name, buffer] : buffers_) {
-    if (name != "out" && name != "workspace") continue;
+    if (!contains(names, name)) continue;
     const auto& shape = buffer.matrix().shape;
-    buffer.write(Indices(shape[0] * shape[1], static_cast<int32_t>(setup_.poison * 0x01010101U)));
+    buffer.write(Indices(shape[0] * shape[1], poison_word()));
   }
 }
 

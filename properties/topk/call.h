@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "properties/case/trial.h"
 #include "properties/memory/buffer.h"
@@ -35,17 +36,24 @@ class Call {
 
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   [[nodiscard]] const Buffer& out() const { return buffers_.at("out"); }
+  Buffer& buffer(const std::string& name) { return buffers_.at(name); }
   [[nodiscard]] const std::map<std::string, Buffer>& buffers() const { return buffers_; }
+
+  /// Each of these joins the arguments.
+  Buffer& add_matrix(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
+                     const View& view);
+  Buffer& add_vector(const std::string& name, int64_t size, const View& view);
+  void set_option(const std::string& name, int64_t value) { arguments_.options[name] = value; }
+  [[nodiscard]] int32_t poison_word() const {
+    return static_cast<int32_t>(setup_.poison * 0x01010101U);
+  }
 
   /// An output of the same layout, poisoned.
   [[nodiscard]] Buffer spare_output() const;
-  /// Puts the poison back in the elements that the call owns.
-  void undo_writes();
+  /// Puts the poison back in the elements of those buffers that it has.
+  void undo_writes(const std::vector<std::string>& names = {"out", "workspace"});
 
  private:
-  void add_matrix(const std::string& name, DLDataType dtype, int64_t rows, int64_t columns,
-                  const View& view);
-  void add_vector(const std::string& name, int64_t size, const View& view);
   void write_lengths(const Batch& batch);
 
   Space& space_;

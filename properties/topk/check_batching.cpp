@@ -26,7 +26,8 @@ void expect_picked(Subject& subject, int step, const Picks& picks, int next_n,
   Setup setup = subject.setup();
   if (batch.size() > subject.enter(step).size()) {
     // Rows that lie gigabytes apart cannot also be many.
-    for (View* view : {&setup.layout.logits, &setup.layout.hints, &setup.layout.out}) {
+    for (View* view :
+         {&setup.layout.logits, &setup.layout.hints, &setup.layout.out, &setup.layout.maxima}) {
       view->row_gap %= 4096;
     }
   }

@@ -6,14 +6,17 @@
 namespace samebits::harness::topk {
 namespace {
 
-Setup with_engine(Subject& subject, TopkEngine engine, bool pass_hints) {
+Setup with_engine(Subject& subject, TopkEngine engine, bool pass_hints,
+                  Maxima maxima = Maxima::kNone) {
   Setup setup = subject.setup();
+  setup.options.maxima = maxima;
   setup.options.engine = engine;
   setup.pass_hints = pass_hints;
   return setup;
 }
 
 bool can_hint(Subject& subject) { return subject.spec().is_decode() && subject.takes().hints(); }
+bool can_skip(Subject& subject) { return subject.spec().is_decode() && subject.takes().maxima(); }
 
 /// Two patterns for each case, so that all of them come up over a run.
 std::vector<Hints> other_hints(const Spec& spec) {
@@ -44,7 +47,10 @@ void expect_route(Subject& subject, const Setup& setup) {
     fail("the planned kernel did not run", planned->kernel);
   if (ran.kernel.empty()) fail("the kernel has no name", "engine/variant");
   if (ran.fallback && ran.message.empty()) fail("a fallback gives no reason", "a message");
-  if (setup.options.engine == TopkEngine::kHinted && !setup.pass_hints) {
+  const bool skips = setup.options.engine == TopkEngine::kBlockSkipping;
+  const bool lacks_hints =
+      (skips || setup.options.engine == TopkEngine::kHinted) && !setup.pass_hints;
+  if (lacks_hints || (skips && setup.options.maxima == Maxima::kNone)) {
     if (!ran.fallback) fail("a fallback is not reported", "a fallback");
   } else if (setup.options.engine != TopkEngine::kAuto && !ran.kernel.starts_with(engine + "/")) {
     fail("the requested engine did not run", engine + "/...");
@@ -58,6 +64,7 @@ bool check_hint(Subject& subject) {
   const std::string kind = "the result depends on the engine or the hints";
   const int step = subject.steps() - 1;
   for (const TopkEngine engine : subject.takes().engines) {
+    if (engine == TopkEngine::kBlockSkipping) continue;
     const bool own_hints = engine == TopkEngine::kHinted && subject.spec().has_hints();
     subject.expect_baseline(step, with_engine(subject, engine, own_hints), kind,
                             fmt::format("actual is from the engine {}, with {} hints",
@@ -71,6 +78,15 @@ bool check_hint(Subject& subject) {
         step, setup, kind,
         fmt::format("actual is from the engine hinted, with {} hints", name_of(hints.pattern)));
   }
+  if (can_skip(subject)) {
+    // The baseline has had the case's own kind.
+    const Maxima maxima =
+        subject.spec().options.maxima == Maxima::kExact ? Maxima::kLoose : Maxima::kExact;
+    subject.expect_baseline(
+        step, with_engine(subject, TopkEngine::kBlockSkipping, subject.spec().has_hints(), maxima),
+        kind,
+        fmt::format("actual is from the engine block_skipping, with {} maxima", name_of(maxima)));
+  }
   return true;
 }
 
@@ -79,6 +95,10 @@ bool check_route(Subject& subject) {
     expect_route(subject, with_engine(subject, engine, false));
   }
   if (can_hint(subject)) expect_route(subject, with_engine(subject, TopkEngine::kHinted, true));
+  if (can_skip(subject)) {
+    expect_route(subject, with_engine(subject, TopkEngine::kBlockSkipping, can_hint(subject),
+                                      Maxima::kLoose));
+  }
   return true;
 }
 

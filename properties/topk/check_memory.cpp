@@ -40,8 +40,9 @@ bool check_layout(Subject& subject) {
   Setup setup = subject.setup();
   const bool is_compact = setup.layout == Layout{};
   constexpr View kSliced = {.offset = 1, .row_gap = 3};
-  setup.layout =
-      is_compact ? Layout{kSliced, {.offset = 1, .column_stride = 3}, kSliced, kSliced} : Layout{};
+  setup.layout = is_compact
+                     ? Layout{kSliced, {.offset = 1, .column_stride = 3}, kSliced, kSliced, kSliced}
+                     : Layout{};
   for (int step = 0; step < subject.steps(); ++step) {
     subject.expect_baseline(
         step, setup, "the result depends on the layout",

@@ -3,9 +3,14 @@
 
 #include "properties/case/refusals.h"
 #include "properties/topk/checks.h"
+#include "properties/topk/extras.h"
 
 namespace samebits::harness::topk {
 namespace {
+
+constexpr std::array<std::string_view, 6> kRequired = {"logits",   "seq_lens", "row_starts",
+                                                       "row_ends", "out",      "slots"};
+constexpr std::array<std::string_view, 4> kOfKColumns = {"hints", "indices", "values", "prior"};
 
 std::vector<Spoiler> spoilers_for(Subject& subject, const Arguments& valid) {
   const auto [rows, k] =
@@ -24,12 +29,16 @@ std::vector<Spoiler> spoilers_for(Subject& subject, const Arguments& valid) {
   }
   for (const auto& [name, tensor] : valid.tensors) {
     if (name != "logits" || tensor.shape[1] > 0)
-      add_tensor_spoilers(name, name == "hints", spoilers);
-    if (tensor.shape.size() == 1) spoilers.push_back(resized(name, 0, rows + 1));
+      add_tensor_spoilers(name, !contains(kRequired, name), spoilers);
+    // With row_requests, only the device knows how many requests there are.
+    const bool is_free = name == "prior" || (valid.tensors.contains("row_requests") &&
+                                             (name == "slots" || name == "page_table"));
+    if (name != "logits") spoilers.push_back(resized(name, 0, is_free ? -1 : rows + 1));
+    if (contains(kOfKColumns, name)) spoilers.push_back(resized(name, 1, k + 1));
   }
-  if (valid.tensors.contains("hints")) {
-    spoilers.insert(spoilers.end(), {resized("hints", 0, rows + 1), resized("hints", 1, k + 1)});
-  }
+  if (valid.tensors.contains("block_maxima")) spoilers.push_back(resized("block_maxima", 1, -1));
+  if (valid.tensors.contains("page_table"))
+    spoilers.append_range(std::array{with_option("page_size", 0), with_option("page_stride", -1)});
   if (subject.spec().is_decode()) {
     spoilers.insert(spoilers.end(),
                     {with_option("next_n", 0), with_option("next_n", rows + 1),
@@ -80,7 +89,8 @@ void expect_defined_result(Subject& subject, const Batch& batch, bool pass_statu
 bool check_reject(Subject& subject) {
   const Batch& step = subject.enter(0);
   const Batch sound = {{step.rows.begin(), step.rows.begin() + step.next_n}, step.next_n};
-  const Call call = subject.prepare(sound, subject.setup());
+  Call call = subject.prepare(sound, subject.setup());
+  if (subject.takes().extras) ExtrasModel(subject.spec()).join(sound, call);
   const Buffer& out = call.out();
   expect_refusals(subject.trial(), call.arguments(), spoilers_for(subject, call.arguments()), out);
   Arguments empty = call.arguments();

@@ -29,6 +29,9 @@ bool check_graph(Subject& subject);
 bool check_hint(Subject& subject);
 bool check_route(Subject& subject);
 
+// check_extras.cpp
+bool check_extras(Subject& subject);
+
 // check_refusals.cpp
 bool check_reject(Subject& subject);
 

@@ -28,6 +28,7 @@ bool check_property(Property property, Subject& subject) {
     case Property::kSplit: return check_split(subject);
     case Property::kVerify: return check_verify(subject);
     case Property::kHint: return check_hint(subject);
+    case Property::kExtras: return check_extras(subject);
     case Property::kGraph: return check_graph(subject);
     case Property::kRoute: return check_route(subject);
     case Property::kReject: return check_reject(subject);
@@ -53,7 +54,14 @@ std::vector<CasePtr> benchmarks(const std::string& op) {
 }  // namespace
 
 Family family() {
-  return {{kDecode, kPrefill}, parse, benchmarks, first_cases, focus, left_out, save_call};
+  return {{kDecode, kPrefill},
+          parse,
+          benchmarks,
+          first_cases,
+          focus,
+          left_out,
+          save_call,
+          {kSwitchNames.begin(), kSwitchNames.end()}};
 }
 
 }  // namespace samebits::harness::topk

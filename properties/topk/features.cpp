@@ -29,6 +29,11 @@ std::vector<std::string> coarse_features(const Spec& spec) {
   features.add("{} k {}", name_of(geometry.dtype), magnitude_of(geometry.k));
   features.add("drafts {} compressed {}", geometry.next_n > 1, geometry.compress_ratio > 1);
   features.add("per row {} bounded {}", spec.options.per_row_lengths, spec.options.longest_row > 0);
+  features.add("{} with {} maxima", name_of(spec.options.engine), name_of(spec.options.maxima));
+  const Extras& extras = spec.extras;
+  features.add("pages {} missing {} offsets {}", magnitude_of(extras.page_size),
+               extras.missing_pages, extras.offsets);
+  features.add("slots {} steps {}", magnitude_of(extras.slots), spec.steps.size() > 1);
   features.add_view("logits", spec.layout.logits);
   features.add_view("out", spec.layout.out);
   features.add("far {}",

@@ -17,6 +17,7 @@ using draw::one_of;
 constexpr int kLongestDrawn = 1 << 20;
 constexpr int kMostRowsDrawn = 4096;
 constexpr int kMostStepsDrawn = 3;
+constexpr int kLongestHistoryDrawn = 6;
 
 int draw_k(const Takes& takes) {
   if (!takes.drawn_ks().empty()) return one_of(takes.drawn_ks());
@@ -54,6 +55,18 @@ void spread_far(Spec& spec) {
   view.row_gap = (int64_t{1} << between(31, 32)) / (rows - 1) + between(1, 3);
 }
 
+Extras draw_extras() {
+  Extras extras = {.offsets = one_in(3), .indices = one_in(3), .values = one_in(3)};
+  if (one_in(2)) {
+    extras.page_size = one_of({1, 16, 64, 64, 256, between(1, 300)});
+    extras.page_stride = one_in(2) ? 0 : extras.page_size * between(1, 61);
+    extras.missing_pages = one_in(3);
+  }
+  // Few slots make requests take over each other's.
+  if (one_in(2)) extras.slots = one_in(2) ? between(1, 4) : static_cast<int>(any_size(256));
+  return extras;
+}
+
 /// All that does not depend on the size of the batch.
 Spec draw_frame(const Takes& takes, const std::string& op, int k) {
   Spec spec;
@@ -62,7 +75,13 @@ Spec draw_frame(const Takes& takes, const std::string& op, int k) {
   spec.geometry.dtype = one_in(2) ? takes.dtypes.front() : one_of(takes.dtypes);
   spec.geometry.k = k;
   spec.options.engine = one_of(takes.engines);
-  if (takes.strided) spec.layout = {draw_view(), draw_view(), draw_view(), draw_view()};
+  if (takes.strided)
+    spec.layout = {draw_view(), draw_view(), draw_view(), draw_view(), draw_view()};
+  if (spec.is_decode() && takes.maxima() &&
+      (spec.options.engine == TopkEngine::kBlockSkipping ? !one_in(8) : one_in(4))) {
+    spec.options.maxima = one_of({Maxima::kExact, Maxima::kLoose});
+  }
+  if (takes.extras && one_in(2)) spec.extras = draw_extras();
   return spec;
 }
 
@@ -86,7 +105,7 @@ Request draw_request(const Spec& spec, const Takes& takes, int length, int rows,
 
 bool draw_has_hints(const Spec& spec, const Takes& takes) {
   return spec.is_decode() && takes.hints() &&
-         (spec.options.engine == TopkEngine::kHinted ? !one_in(8) : one_in(2));
+         (spec.options.engine >= TopkEngine::kHinted ? !one_in(8) : one_in(2));
 }
 
 /// The first and third are long and the second is not, since a short row between long ones is what
@@ -129,7 +148,9 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   }
 
   const bool is_largest = one_in(64);
-  const int steps = is_largest || one_in(2) ? 1 : between(2, kMostStepsDrawn);
+  const bool is_history = !is_largest && spec.extras.slots > 0 && one_in(2);
+  int steps = is_largest || one_in(2) ? 1 : between(2, kMostStepsDrawn);
+  if (is_history) steps = between(2, kLongestHistoryDrawn);
   const int64_t step_work = (is_largest ? budget.work : budget.usual_work()) / steps;
   const auto widest = static_cast<int>(
       std::clamp<int64_t>(step_work / geometry.next_n - budget.row_cost - geometry.k, 1,
@@ -147,9 +168,11 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   draw_requests(spec, takes, longest,
                 static_cast<int>(is_largest || one_in(8) ? most_rows : any_size(most_rows)));
   draw_steps(spec, steps);
+  // These scores keep about half of their winners from step to step.
+  if (is_history) spec.requests[0].scores = {Pattern::kRealistic, -2.96, 1.68};
   if (takes.strided && one_in(8)) spread_far(spec);
   Layout& layout = spec.layout;
-  for (View* view : {&layout.logits, &layout.lengths, &layout.hints, &layout.out})
+  for (View* view : {&layout.logits, &layout.lengths, &layout.hints, &layout.out, &layout.maxima})
     view->reversed = view->reversed && contract.negative_strides;
   return spec;
 }

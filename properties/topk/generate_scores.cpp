@@ -93,13 +93,14 @@ void draw_specials(Request& request, const RowShape& row) {
 void draw_misleading(Request& request, const RowShape& row) {
   using samebits::topk::Sampling;
   const Sampling sampling = Sampling::of(std::max(row.length, Sampling::kMinSize));
-  request.marks = {
-      {.place = Place::kComb,
-       .count = one_in(2) ? sampling.size : static_cast<int>(draw::any_size(sampling.size)),
-       .run = Sampling::kRun,
-       .period = sampling.spacing,
-       .values = {one_of({Pattern::kNormal, Pattern::kConstant}),
-                  one_of({-100.0, -1.0, 1.0, 100.0})}}};
+  const int samples = between(1, 2);  // The second lies halfway between the runs of the first.
+  const int size = samples * sampling.size;
+  request.marks = {{.place = Place::kComb,
+                    .count = one_in(2) ? size : static_cast<int>(draw::any_size(size)),
+                    .run = Sampling::kRun,
+                    .period = sampling.spacing / samples,
+                    .values = {one_of({Pattern::kNormal, Pattern::kConstant}),
+                               one_of({-100.0, -1.0, 1.0, 100.0})}}};
 }
 
 }  // namespace

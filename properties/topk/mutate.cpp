@@ -43,13 +43,14 @@ void mutate(Spec& spec, const Contract& contract) {
 
 void cross(Spec& spec, const Spec& donor) {
   const Request& given = element_of(donor.requests);
-  switch (between(0, 6)) {
+  switch (between(0, 7)) {
     case 0: spec.header.machine = donor.header.machine; break;
     case 1: spec.geometry.dtype = donor.geometry.dtype; break;
     case 2: spec.options = donor.options; break;
     case 3: spec.layout = donor.layout; break;
     case 4: spec.steps = donor.steps; break;
-    case 5:
+    case 5: spec.extras = donor.extras; break;
+    case 6:
       spec.geometry.width = std::max(spec.geometry.width, donor.geometry.width);
       spec.requests.insert(draw::place_in(spec.requests), given);
       break;

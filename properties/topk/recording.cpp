@@ -126,8 +126,24 @@ void save_call(LiveCall& call, const std::filesystem::path& path) {
   spec.geometry = {call.dtype_of("logits"), static_cast<int>(call.tensor("out", 2).shape[1]),
                    static_cast<int>(logits.shape[1]), call.whole_number("next_n", 1),
                    call.whole_number("compress_ratio", 1)};
-  spec.options = {.engine = call.choice<TopkEngine>("engine"),
-                  .longest_row = call.whole_number("longest_row", 0)};
+  const auto setting = [&](const char* name) {
+    const double value = call.number(name, -1);
+    return value < 0 ? std::nullopt : std::optional(value != 0);
+  };
+  spec.options = {
+      .engine = engine_from(call.choice<TopkEngine>("engine"), spec.is_decode(), setting),
+      .longest_row = call.whole_number("longest_row", 0),
+      .maxima = call.has("block_maxima") ? Maxima::kExact : Maxima::kNone};
+  if (call.has("page_table")) {
+    spec.extras = {std::min(call.whole_number("page_size", 1), kTopkMaxWidth),
+                   call.whole_number("page_stride", 0)};
+  }
+  spec.extras.offsets = call.has("offsets");
+  spec.extras.indices = call.has("indices");
+  spec.extras.values = call.has("values");
+  if (call.has("prior"))
+    spec.extras.slots =
+        static_cast<int>(std::min<int64_t>(call.tensor("prior", 2).shape[0], kMaxSlots));
   const char* lengths = spec.is_decode() ? "seq_lens" : "row_ends";
   static_cast<void>(call.tensor(lengths, 1));
   spec.layout = {call.view_of("logits"), call.view_of(lengths),

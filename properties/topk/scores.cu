@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <span>
 
 #include "numerics/formats.h"
@@ -129,6 +130,14 @@ std::vector<float> Scores::of(const Row& row) const {
   if (nan_ == NanRule::kLowest)
     std::ranges::replace_if(scores, [](float score) { return std::isnan(score); }, -INFINITY);
   return scores;
+}
+
+uint32_t Scores::bits_at(const Row& row, int position) const {
+  const Place& place = places_.at(row);
+  const size_t size = size_of(spec_.geometry.dtype);
+  uint32_t bits = 0;
+  std::memcpy(&bits, &place.block->here.at((place.first + position) * size), size);
+  return bits;
 }
 
 void Scores::fill(const Batch& batch, const Tensor& logits) {

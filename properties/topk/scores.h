@@ -22,6 +22,8 @@ class Scores {
   /// Of a row that has been made: those that compete, widened, and with a NaN that ranks lowest
   /// as -infinity. Any thread may ask.
   [[nodiscard]] std::vector<float> of(const Row& row) const;
+  /// As it is stored, of a row that has been made.
+  [[nodiscard]] uint32_t bits_at(const Row& row, int position) const;
   /// Writes each row's window of `logits`, and nothing else.
   void fill(const Batch& batch, const Tensor& logits);
 

@@ -22,6 +22,7 @@ class Shrinker : Candidates<Spec> {
     drop_requests();
     for_each_request(&Shrinker::shrink_rows);
     shrink_settings();
+    shrink_extras();
     shrink_geometry();
     for_each_request(&Shrinker::shrink_length);
     shrink_number([](Spec& spec) -> int& { return spec.geometry.k; }, 1);
@@ -107,7 +108,8 @@ class Shrinker : Candidates<Spec> {
 
   void shrink_settings() {
     offer([](Spec& spec) { spec.layout = {}; });
-    for (View Layout::* view : {&Layout::logits, &Layout::lengths, &Layout::hints, &Layout::out}) {
+    for (View Layout::* view :
+         {&Layout::logits, &Layout::lengths, &Layout::hints, &Layout::out, &Layout::maxima}) {
       offer([&](Spec& spec) { spec.layout.*view = {}; });
       offer([&](Spec& spec) { (spec.layout.*view).offset = 0; });
       offer([&](Spec& spec) { (spec.layout.*view).row_gap = 0; });
@@ -121,6 +123,19 @@ class Shrinker : Candidates<Spec> {
     offer([](Spec& spec) { spec.options.launches = 0; });
     offer([](Spec& spec) { spec.header.machine.profile = {}; });
     offer([](Spec& spec) { spec.header.machine.seed = 0; });
+  }
+
+  void shrink_extras() {
+    for (const Maxima simpler : {Maxima::kNone, Maxima::kExact}) {
+      if (simpler < spec().options.maxima)
+        offer([&](Spec& spec) { spec.options.maxima = simpler; });
+    }
+    offer([](Spec& spec) { spec.extras = {}; });
+    for (bool Extras::* flag :
+         {&Extras::missing_pages, &Extras::offsets, &Extras::indices, &Extras::values})
+      offer([&](Spec& spec) { spec.extras.*flag = false; });
+    for (int Extras::* number : {&Extras::page_stride, &Extras::page_size, &Extras::slots})
+      shrink_number([=](Spec& spec) -> int& { return spec.extras.*number; }, 0);
   }
 
   void shrink_geometry() {

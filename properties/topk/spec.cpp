@@ -34,6 +34,8 @@ Check check_operator_fields(const Spec& spec) {
   }
   if (spec.options.per_row_lengths)
     return refuse("options.per_row_lengths", true, "false in prefill");
+  if (spec.options.maxima != Maxima::kNone)
+    return refuse("options.maxima", name_of(spec.options.maxima), "none in prefill");
   return {};
 }
 
@@ -97,10 +99,12 @@ Check check_size(const Spec& spec) {
                                  elements, kMaxElements)};
     }
     const Layout& layout = spec.layout;
-    for (const auto& [name, extent] : {std::pair{"logits", layout.logits.extent(rows, width)},
-                                       {"lengths", layout.lengths.extent(1, rows)},
-                                       {"hints", layout.hints.extent(rows, k)},
-                                       {"out", layout.out.extent(rows, k)}}) {
+    for (const auto& [name, extent] :
+         {std::pair{"logits", layout.logits.extent(rows, width)},
+          {"lengths", layout.lengths.extent(1, rows)},
+          {"hints", layout.hints.extent(rows, k)},
+          {"maxima", layout.maxima.extent(rows, width / kTopkBlock + 1)},
+          {"out", layout.out.extent(rows, k)}}) {
       if (extent <= kMaxExtent) continue;
       return Problem{fmt::format("layout.{}", name),
                      fmt::format("spans {} elements; allowed: at most {}", extent, kMaxExtent)};
@@ -146,6 +150,7 @@ std::string lacking(const Spec& spec, const Takes& takes) {
   if (!contains(takes.engines, spec.options.engine))
     return fmt::format("the engine {}", name_of(spec.options.engine));
   if (spec.has_hints() && !takes.hints()) return "hints";
+  if (spec.options.maxima != Maxima::kNone && !takes.maxima()) return "block maxima";
   if (spec.options.per_row_lengths && !takes.per_row_lengths) return "per-row lengths";
   return takes.strided || spec.layout == Layout{} ? "" : "strided tensors";
 }

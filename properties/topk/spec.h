@@ -21,6 +21,7 @@ namespace samebits::harness::topk {
 inline constexpr int kMaxRequests = 1 << 16;
 inline constexpr int kMaxStepRows = 1 << 16;
 inline constexpr int kMaxSteps = 64;
+inline constexpr int kMaxSlots = 4096;
 inline constexpr int kMaxNextN = 64;
 inline constexpr int64_t kMaxElements = 1 << 30;  ///< Scores and outputs, over all steps.
 inline constexpr int64_t kMaxExtent = int64_t{1} << 33;
@@ -51,6 +52,26 @@ struct Hints {
   int value = 0;
 
   auto operator<=>(const Hints&) const = default;
+};
+
+/// How a decode's block maxima are made.
+enum class Maxima : uint8_t { kNone, kExact, kLoose };
+
+constexpr auto names_of(Maxima /*tag*/) {
+  return std::to_array<std::string_view>({"none", "exact", "loose"});
+}
+
+/// What the property `extras` asks of each call, beyond the indices.
+struct Extras {
+  int page_size = 0;  ///< 0 for no page table.
+  int page_stride = 0;
+  bool missing_pages = false;
+  bool offsets = false;
+  bool indices = false;
+  bool values = false;
+  int slots = 0;  ///< Of a prior that lasts through the steps.
+
+  bool operator==(const Extras&) const = default;
 };
 
 struct Request {
@@ -88,6 +109,7 @@ struct Options {
   TopkEngine engine = TopkEngine::kAuto;
   bool per_row_lengths = false;
   int longest_row = 0;
+  Maxima maxima = Maxima::kNone;
   int launches = 0;  ///< For `repeat`. 0 leaves it to the target's budget.
 };
 
@@ -96,6 +118,7 @@ struct Layout {
   View lengths;
   View hints;
   View out;
+  View maxima = {};
 
   bool operator==(const Layout&) const = default;
 };
@@ -106,6 +129,7 @@ struct Spec {
   Header header;
   Geometry geometry;
   Options options;
+  Extras extras;
   Layout layout;
   std::string tensors;
   std::vector<Request> requests;

@@ -61,7 +61,18 @@ void describe(Fields& fields, Options& options) {
   fields.optional("engine", options.engine);
   fields.optional("per_row_lengths", options.per_row_lengths);
   fields.optional("longest_row", options.longest_row, kPosition);
+  fields.optional("maxima", options.maxima);
   fields.optional("launches", options.launches, {0, 10'000});
+}
+
+void describe(Fields& fields, Extras& extras) {
+  fields.optional("page_size", extras.page_size, kPosition);
+  fields.optional("page_stride", extras.page_stride, {0, INT32_MAX});
+  fields.optional("missing_pages", extras.missing_pages);
+  fields.optional("offsets", extras.offsets);
+  fields.optional("indices", extras.indices);
+  fields.optional("values", extras.values);
+  fields.optional("slots", extras.slots, {0, kMaxSlots});
 }
 
 void describe(Fields& fields, Layout& layout) {
@@ -69,12 +80,14 @@ void describe(Fields& fields, Layout& layout) {
   fields.optional("lengths", layout.lengths);
   fields.optional("hints", layout.hints);
   fields.optional("out", layout.out);
+  fields.optional("maxima", layout.maxima);
 }
 
 void describe(Fields& fields, Spec& spec) {
   describe(fields, spec.header);
   fields.required("geometry", spec.geometry);
   fields.optional("options", spec.options);
+  fields.optional("extras", spec.extras);
   fields.optional("layout", spec.layout);
   fields.optional("tensors", spec.tensors);
   fields.optional("requests", spec.requests);

@@ -18,6 +18,8 @@ void describe(Fields& fields, Takes& takes) {
   fields.optional("engines", takes.engines);
   fields.optional("per_row_lengths", takes.per_row_lengths);
   fields.optional("strided", takes.strided);
+  fields.optional("extras", takes.extras);
+  fields.optional("makes_maxima", takes.makes_maxima);
   fields.optional("edges", takes.edges);
   fields.optional("capacities", takes.capacities, {1, kTopkMaxWidth - 1});
   fields.optional("ks", takes.ks, {1, kTopkMaxK});

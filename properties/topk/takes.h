@@ -14,13 +14,28 @@
 namespace samebits {
 
 constexpr auto names_of(TopkEngine /*tag*/) {
-  return std::to_array<std::string_view>({"auto", "radix", "self_sampling", "hinted"});
+  return std::to_array<std::string_view>(
+      {"auto", "radix", "self_sampling", "hinted", "block_skipping"});
 }
 
 namespace harness::topk {
 
 inline constexpr const char* kDecode = "topk_decode";
 inline constexpr const char* kPrefill = "topk_prefill";
+inline constexpr const char* kBlockMaxima = "topk_block_maxima";
+
+/// TensorRT-LLM's options, as calls, the command line and Python name them.
+inline constexpr std::array kSwitchNames = {"enable_heuristic_topk", "use_self_sampling_topk",
+                                            "use_gvr_emission"};
+
+/// `setting(name)` gives each switch as an optional bool. `engine` stands if none is set.
+template <class Setting>
+TopkEngine engine_from(TopkEngine engine, bool is_decode, Setting setting) {
+  const TopkSwitches switches = {setting(kSwitchNames[0]), setting(kSwitchNames[1]),
+                                 setting(kSwitchNames[2])};
+  const TopkEngine switched = is_decode ? switches.decode_engine() : switches.prefill_engine();
+  return switched == TopkEngine::kAuto ? engine : switched;
+}
 
 /// A shape next to which the target changes its plan.
 struct Edge {
@@ -51,6 +66,8 @@ struct Takes {
   std::vector<TopkEngine> engines = {TopkEngine::kAuto};
   bool per_row_lengths = false;
   bool strided = false;
+  bool extras = false;
+  bool makes_maxima = false;
   std::vector<Edge> edges = {};
   std::vector<int> capacities = {};  ///< Of the target's candidate buffers.
 
@@ -68,6 +85,7 @@ struct Takes {
     return usual_ks.empty() ? ks : usual_ks;
   }
   [[nodiscard]] bool hints() const { return contains(engines, TopkEngine::kHinted); }
+  [[nodiscard]] bool maxima() const { return contains(engines, TopkEngine::kBlockSkipping); }
 };
 
 void describe(Fields& fields, Takes& takes);

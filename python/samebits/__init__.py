@@ -12,6 +12,7 @@ from .operators import (
     gdn_layer,
     mamba2,
     mamba2_layer,
+    topk_block_maxima,
     topk_decode,
     topk_prefill,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "mamba2",
     "mamba2_layer",
     "save_case",
+    "topk_block_maxima",
     "topk_decode",
     "topk_prefill",
 ]

@@ -150,7 +150,14 @@ class Operator {
     const SamebitsTarget& kernels = home_.kernels(packed.is_on_gpu());
     SamebitsReport report{};
     const int code = has_needed_workspace_ ? SAMEBITS_REFUSED : kernels.run(packed.call(), &report);
-    if (code == SAMEBITS_OK) return;
+    if (code == SAMEBITS_OK) {
+      // Only top-K has engines that a caller can ask for in vain.
+      if (report.fallback != 0 && op_.starts_with("topk") &&
+          PyErr_WarnEx(PyExc_RuntimeWarning, report.message, 1) != 0) {
+        throw nb::python_error();
+      }
+      return;
+    }
     if (code != SAMEBITS_REFUSED) raise_unless_ok(code, report);
     // Most operators need no workspace, and so are not asked until they refuse to run without.
     nb::object workspace;

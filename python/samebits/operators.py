@@ -28,6 +28,19 @@ def topk_decode(
     engine: str = "auto",
     *,
     longest_row: int = 0,
+    status: Output | None = None,
+    block_maxima: Input | None = None,
+    page_table: Input | None = None,
+    page_size: int = 1,
+    page_stride: int = 0,
+    offsets: Input | None = None,
+    indices: Output | None = None,
+    values: Output | None = None,
+    prior: Output | None = None,
+    slots: Input | None = None,
+    enable_heuristic_topk: bool | None = None,
+    use_self_sampling_topk: bool | None = None,
+    use_gvr_emission: bool | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -44,10 +57,35 @@ def topk_prefill(
     engine: str = "auto",
     longest_row: int = 0,
     status: Output | None = None,
+    row_requests: Input | None = None,
+    page_table: Input | None = None,
+    page_size: int = 1,
+    page_stride: int = 0,
+    offsets: Input | None = None,
+    indices: Output | None = None,
+    values: Output | None = None,
+    prior: Output | None = None,
+    slots: Input | None = None,
+    enable_heuristic_topk: bool | None = None,
+    use_self_sampling_topk: bool | None = None,
+    use_gvr_emission: bool | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
     """As `topk_decode`, over each row's window. Indices count from the window's start."""
+
+
+@operator
+def topk_block_maxima(
+    logits: Input,
+    seq_lens: Input,
+    block_maxima: Output,
+    next_n: int = 1,
+    compress_ratio: int = 1,
+    *,
+    stream: Stream | None = None,
+) -> None:
+    """The maximum of every 32 scores, for `topk_decode`, as float32 [rows, ceil(width / 32)]."""
 
 
 @operator

@@ -23,8 +23,10 @@ POSITIONAL = {
     "gdn_layer": "x z a b conv_weight norm_weight conv_state state offsets read_slots out",
     "mamba2_layer": "x z dt a conv_weight norm_weight conv_state state offsets read_slots out",
     "commit": "snapshot_slots accepted slots",
+    "topk_block_maxima": "logits seq_lens block_maxima",
 }
-OPERATORS = [name for name in POSITIONAL if name != "commit"]
+HELPERS = ("commit", "topk_block_maxima")
+OPERATORS = [name for name in POSITIONAL if name not in HELPERS]
 REAL_OPTIONS = {"scale", "dt_min", "dt_max", "epsilon"}
 FLAG_OPTIONS = {"silu", "l2_norm", "double_beta", "softplus", "gate_first"}
 
@@ -146,8 +148,9 @@ class Module:
         self.contract["operators"] = [
             self.add_operator(name, getattr(module, name), fields | own[name]) for name in defined
         ]
-        if hasattr(module, "commit"):
-            self.functions["commit"] = Function("commit", module.commit)
+        for name in HELPERS:
+            if hasattr(module, name):
+                self.functions[name] = Function(name, getattr(module, name))
 
     def add_operator(self, name: str, body: Any, takes: dict[str, Any]) -> dict[str, Any]:
         is_gathered = one_of(takes, "states", "slots", "gathered") == "gathered"

@@ -149,17 +149,32 @@ TEST_F(Emulator, CollectivesNeedTheWholeWarp) {
 }
 
 TEST_F(Emulator, VectorLoadsMustBeAligned) {
-  EXPECT_THAT(run([](Args) { simt::load_words<4>(simt::shared_memory() + 8); }),
+  EXPECT_THAT(run([](Args) { simt::read_words<4>(simt::shared_memory() + 8); }),
               HasSubstr("misaligned"));
 }
 
+TEST_F(Emulator, ASmallCopyLandsOnlyWhenItsGroupIsAwaited) {
+  const Kernel copy_twice = [](Args args) {
+    alignas(16) static constexpr std::array<int, 4> kSource = {5};
+    int* own = reinterpret_cast<int*>(simt::shared_memory()) + 8 * simt::thread_index();
+    for (int* to : {own, own + 4}) {
+      simt::copy_if<16>(true, to, kSource.data());
+      simt::commit_copies();
+    }
+    simt::await_copies(1);
+    *args.log = {own[0], own[4]};
+  };
+  EXPECT_THAT(run(copy_twice, {1, 1, 32, 1024}), HasSubstr("never awaited a copy"));
+  EXPECT_EQ(log_, (Log{5, -1}));
+}
+
 TEST_F(Emulator, APeerMustHaveStartedAndNotExited) {
-  EXPECT_THAT(run([](Args) { simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank()); },
+  EXPECT_THAT(run([](Args) { emulator::peer_address(simt::shared_memory(), 1 - simt::cluster_rank()); },
                   {1, 2, 32, 64}),
               HasSubstr("has started"));
   const Kernel no_last_barrier = [](Args) {
     simt::sync_cluster();
-    simt::load_peer(simt::shared_memory(), 1 - simt::cluster_rank());
+    emulator::peer_address(simt::shared_memory(), 1 - simt::cluster_rank());
   };
   EXPECT_THAT(run(no_last_barrier, {1, 2, 32, 64}), HasSubstr("has exited"));
 }

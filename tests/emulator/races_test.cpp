@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "emulator/emulator.h"
-#include "kernels/simt/device.h"
+#include "kernels/simt/bulk.h"
 #include "kernels/simt/launch.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the runtime's hook.
@@ -24,7 +24,7 @@ void exchange(Args args) {
   simt::sync_cluster();
   words[simt::thread_index()] = 1;
   args.between();
-  const int value = simt::load_peer(words + (simt::thread_index() ^ args.partner_mask),
+  const int value = *emulator::in_block(words + (simt::thread_index() ^ args.partner_mask),
                                     simt::cluster_rank() ^ args.partner_block);
   simt::sync_cluster();
   if (simt::thread_index() + simt::cluster_rank() == 0) args.out[0] = value;

@@ -1,5 +1,5 @@
 # Where there is no GPU, these compile and then skip.
-add_tests(gpu_tests PREFIX gpu. SOURCES ${machine_tests} faults_test.cpp tensor_probe_test.cpp
+add_tests(gpu_tests PREFIX gpu. SOURCES ${machine_tests} block_maximum_test.cu faults_test.cpp tensor_probe_test.cpp
           LIBRARIES test_support samebits_tensor_probe samebits_kernels)
 target_compile_definitions(gpu_tests PRIVATE SAMEBITS_TEST_ON_GPU)
 install(TARGETS gpu_tests faulty_target DESTINATION libexec/samebits/tests COMPONENT gpu_tests EXCLUDE_FROM_ALL)

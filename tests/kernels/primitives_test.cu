@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/simt/bulk.h"
 #include "kernels/simt/device.h"
 #include "kernels/simt/launch.h"
 #include "numerics/formats.h"
@@ -34,9 +35,9 @@ enum class Use : uint8_t {
   kWarpBarrier,
   kAtomics,
   kPeer,
-  kLoads,
+  kCopies,
   kBits,
-  kCanonical,
+  kPairs,
   kWidenHalf,
   kShuffleXor,
   kWords,
@@ -65,14 +66,35 @@ SB_DEVICE uint32_t meet_at_different_calls() {
   return shared_words()[partner];
 }
 
-SB_DEVICE uint32_t read_next_block(uint32_t own) {
-  shared_words()[simt::thread_index()] = own;
-  simt::sync_cluster();
-  const uint32_t next = simt::load_peer(shared_words() + simt::thread_index(),
-                                        (simt::cluster_rank() + 1) % simt::cluster_blocks());
-  simt::cluster_arrive();
+SB_DEVICE uint32_t hear_from_next_block(uint32_t own) {
+  if (!SB_HAS_CLUSTERS) return 0;
+  auto* inbox = reinterpret_cast<simt::Words<4>*>(shared_words());
+  auto& signal = *reinterpret_cast<simt::Signal*>(inbox + simt::block_threads());
+  if (simt::thread_index() == 0) simt::init(signal, 1);
+  simt::cluster_arrive_relaxed();
   simt::cluster_wait();
-  return next;
+  if (simt::thread_index() == 0) simt::arrive(signal, 16 * simt::block_threads());
+  const int before = (simt::cluster_rank() + simt::cluster_blocks() - 1) % simt::cluster_blocks();
+  simt::post(inbox + simt::thread_index(), {{0, 0, 0, own}}, signal, before);
+  simt::await(signal, 0);
+  return inbox[simt::thread_index()].word[3];
+}
+
+SB_DEVICE uint32_t use_copies(const Args& args) {
+  uint32_t* own = shared_words() + 8 * simt::thread_index();
+  own[6] = 9;
+  simt::prefetch(args.in);
+  simt::copy_if<16>(true, own, args.in + 4);
+  simt::commit_copies();
+  simt::copy_if<8>(true, own + 4, args.in + 2);
+  simt::copy_if<8>(false, own + 6, nullptr);
+  simt::commit_copies();
+  simt::await_copies(1);
+  const uint32_t first = own[3];
+  simt::await_copies(0);
+  auto* word = reinterpret_cast<int32_t*>(args.out + simt::thread_index());
+  simt::write_relaxed(word, static_cast<int32_t>(first * 100 + own[5] * 10 + own[6]));
+  return simt::read_relaxed(word);
 }
 
 SB_DEVICE uint32_t use_words(const Args& args) {
@@ -129,16 +151,15 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
       simt::sync_warp();
       return shared_words()[thread ^ 31];
     case Use::kAtomics: return use_atomics(args);
-    case Use::kPeer: return read_next_block(id);
-    case Use::kLoads:
-      simt::prefetch(args.in);
-      return simt::load_words<4>(args.in + 4).word[3] *
-             simt::load_words<2>(args.in + 2).word[simt::opaque(1)];
+    case Use::kPeer: return hear_from_next_block(id);
+    case Use::kCopies: return use_copies(args);
     case Use::kBits:
-      return simt::popcount(args.in[id % 4]) * 100 + simt::bit_width(args.in[id % 4]);
-    case Use::kCanonical: return simt::canonical_bits(numerics::float_of(args.in[id % 8]));
-    case Use::kWidenHalf:
-      return simt::canonical_bits(numerics::F16::widen(static_cast<uint16_t>(id)));
+      return simt::lowest_bit(args.in[id % 4] | 0x100) * 10000 + simt::popcount(args.in[id % 4]) * 100 +
+             simt::bit_width(args.in[id % 4]);
+    case Use::kPairs:
+      return (simt::pair_exceeds<numerics::BF16>(args.in[id % 4], args.in[4]) & 0x00FF00FF) |
+             (simt::pair_exceeds<numerics::F16>(args.in[id % 4], args.in[4]) & 0xFF00FF00);
+    case Use::kWidenHalf: return numerics::bits_of(numerics::F16::widen(static_cast<uint16_t>(id)));
     case Use::kShuffleXor: {
       const auto [first, second] = simt::shuffle_xor<2>({static_cast<float>(id), 1000.0F * id}, 5);
       return static_cast<uint32_t>(simt::select(id < 32, first, second));
@@ -211,35 +232,39 @@ TEST_F(Primitives, AtomicsLoseNothing) {
   EXPECT_THAT(download(args_.in, 1), ElementsAre(64 + 31));
 }
 
-TEST_F(Primitives, BlocksOfAClusterReadEachOther) {
+TEST_F(Primitives, BlocksOfAClusterPostToEachOther) {
   if (device().arch < 90) GTEST_SKIP() << "clusters need sm_90";
-  EXPECT_THAT(at(run<Use::kPeer>({0}, {2, 8, 64, 256}), {1, 448, 1023}), ElementsAre(65, 0, 575));
+  EXPECT_THAT(at(run<Use::kPeer>({0}, {2, 8, 64, 1040}), {1, 448, 1023}), ElementsAre(65, 0, 575));
   const int widest = device().max_cluster;
   EXPECT_GE(widest, 8);
-  EXPECT_THAT(at(run<Use::kPeer>({0}, {1, widest, 64, 256}), {1, size_t{64} * widest - 1}),
+  EXPECT_THAT(at(run<Use::kPeer>({0}, {1, widest, 64, 1040}), {1, size_t{64} * widest - 1}),
               ElementsAre(65, 63));
 }
 
-TEST_F(Primitives, VectorLoadsAndBitCounts) {
-  EXPECT_THAT(run<Use::kLoads>({0, 1, 2, 3, 4, 5, 6, 7}), Each(21));
-  EXPECT_THAT(at(run<Use::kBits>({0, 1, 0x50, 0xFFFFFFFF}), {0, 1, 2, 3}),
-              ElementsAre(0, 101, 207, 3232));
+TEST_F(Primitives, CopiesArriveGroupByGroup) {
+  EXPECT_THAT(run<Use::kCopies>({0, 1, 2, 3, 4, 5, 6, 7}, {1, 1, 64, 2048}), Each(739));
 }
 
-TEST_F(Primitives, CanonicalBitsKeepSubnormalsAndMergeZerosAndNans) {
-  const Results in = {0x80000000, 0x80000001, 0x007FFFFF, 0xFF800000,
-                      0x7F800001, 0xFFC00000, 0xFFFFFFFF, 0x3F800000};
-  EXPECT_THAT(at(run<Use::kCanonical>(in), {0, 1, 2, 3, 4, 5, 6, 7}),
-              ElementsAre(0, 0x80000001, 0x007FFFFF, 0xFF800000, 0x7FFFFFFF, 0x7FFFFFFF, 0x7FFFFFFF,
-                          0x3F800000));
+TEST_F(Primitives, BitsAreCounted) {
+  EXPECT_THAT(at(run<Use::kBits>({0, 1, 0x50, 0xFFFFFFFF}), {0, 1, 2, 3}),
+              ElementsAre(80000, 101, 40207, 3232));
+}
+
+TEST_F(Primitives, PairsCompareAsTheirFormatDoes) {
+  // Against -0: both zeros, both least subnormals, two NaNs, and what only fp16 takes for one.
+  const Results in = {0x00008000, 0x00018001, 0xFFFF7FC1, 0xFC01FC00, 0x80008000};
+  EXPECT_THAT(at(run<Use::kPairs>(in), {0, 1, 2, 3}),
+              ElementsAre(0, 0xFFFF0000, 0xFFFFFFFF, 0xFF000000));
 }
 
 TEST_F(Primitives, EveryHalfWidensAsOnTheHost) {
   const Results widened = run<Use::kWidenHalf>({0}, {64, 1, 1024, 0});
   for (uint32_t bits = 0; bits < widened.size(); ++bits) {
-    const float value = numerics::F16::widen(static_cast<uint16_t>(bits)) + 0.0F;
-    ASSERT_EQ(widened[bits], (bits & 0x7FFF) > 0x7C00 ? 0x7FFFFFFF : numerics::bits_of(value))
-        << bits;
+    if ((bits & 0x7FFF) > 0x7C00) {
+      ASSERT_TRUE(std::isnan(numerics::float_of(widened[bits]))) << bits;
+    } else {
+      ASSERT_EQ(widened[bits], numerics::bits_of(numerics::F16::widen(static_cast<uint16_t>(bits))));
+    }
   }
 }
 

@@ -43,13 +43,45 @@ TEST(TopkPlan, HintsRunTheHintedEngineOnlyWhenItIsAskedFor) {
   EXPECT_TRUE(plan(kH100, {64, 65536, 512}, {TopkEngine::kHinted, false}).fallback);
 }
 
+TEST(TopkPlan, BlockSkippingFallsBackByWhatItLacks) {
+  using enum TopkEngine;
+  const auto planned = [](bool has_hints, bool has_maxima) {
+    const TopkPlan made = plan(kH100, {64, 65536, 512}, {kBlockSkipping, has_hints, has_maxima});
+    return std::tuple{made.engine, made.uses_hints, made.fallback};
+  };
+  EXPECT_EQ(planned(true, true), std::tuple(kBlockSkipping, true, false));
+  EXPECT_EQ(planned(false, true), std::tuple(kBlockSkipping, false, true));
+  EXPECT_EQ(planned(true, false), std::tuple(kHinted, true, true));
+  EXPECT_EQ(planned(false, false), std::tuple(kSelfSampling, false, true));
+}
+
+TEST(TopkPlan, AutoSkipsBlocksOnlyWhereFewHoldAWinner) {
+  const TopkOptions all = {TopkEngine::kAuto, true, true};
+  EXPECT_EQ(plan(kH100, {64, 1 << 20, 512}, all).engine, TopkEngine::kBlockSkipping);
+  EXPECT_FALSE(plan(kH100, {64, 1 << 20, 512}, all).uses_hints);
+  EXPECT_EQ(plan(kH100, {64, 32768, 2048}, all).engine, TopkEngine::kSelfSampling);
+}
+
+TEST(TopkPlan, TheSwitchesMeanWhatTheyDoInTensorRtLlm) {
+  using enum TopkEngine;
+  const auto engines = [](const TopkSwitches& switches) {
+    return std::pair{switches.decode_engine(), switches.prefill_engine()};
+  };
+  EXPECT_EQ(engines({}), std::pair(kAuto, kAuto));
+  EXPECT_EQ(engines({false, false, true}), std::pair(kRadix, kRadix));
+  EXPECT_EQ(engines({.use_self_sampling_topk = true}), std::pair(kRadix, kRadix));
+  EXPECT_EQ(engines({true}), std::pair(kSelfSampling, kSelfSampling));
+  EXPECT_EQ(engines({true, true, true}), std::pair(kSelfSampling, kSelfSampling));
+  EXPECT_EQ(engines({true, false}), std::pair(kHinted, kRadix));
+  EXPECT_EQ(engines({true, false, true}), std::pair(kBlockSkipping, kRadix));
+}
+
 void expect_launchable(const Device& device, const TopkBounds& bounds) {
   const TopkPlan planned = plan(device, bounds, {});
   EXPECT_LE(planned.shared_bytes, device.shared_bytes_per_block);
   EXPECT_LE(planned.cluster, std::min(device.sm_count, device.max_cluster));
-  EXPECT_GE(planned.capacity, bounds.k);
+  EXPECT_GE(planned.capacity, bounds.k + kTopkBlock);
   EXPECT_GE(planned.whole_row_limit, bounds.k);
-  EXPECT_LE(planned.whole_row_limit, 2 * planned.capacity);
   EXPECT_NE(std::string(planned.reason), "");
 }
 

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
@@ -65,6 +66,76 @@ TEST_F(Topk, EveryEngineTakesTheLongestRowAndLargestK) {
     EXPECT_EQ(result(topk_decode(params, nullptr, {}, &launched), params.out), last);
     EXPECT_EQ(launched.engine, engine);
   }
+}
+
+TEST_F(Topk, PagesOffsetsAndValuesFollowTheWinners) {
+  TopkDecodeParams params = {.logits = {upload<float>({9, 1, 8, 2, 7, 6}), 2, 6, 0},
+                             .seq_lens = {upload(Ints{6, 3}), 2},
+                             .out = output(2, 4)};
+  float* values = upload(std::vector<float>(8));
+  params.extras = {.page_table = {upload(Ints{5, -1, 3, 7, 4, 0}), 2, 3},
+                   .page_size = 2,
+                   .page_stride = 10,
+                   .offsets = {upload(Ints{100, 200}), 2},
+                   .indices = output(2, 4),
+                   .values = {values, 2, 4}};
+  EXPECT_THAT(result(topk_decode(params, nullptr), params.out),
+              ElementsAre(150, -1, 130, 131, 270, 271, 240, -1));
+  EXPECT_THAT(download(params.extras.indices.data, 8), ElementsAre(0, 2, 4, 5, 0, 1, 2, -1));
+  EXPECT_THAT(download(values, 8), ElementsAre(9, 8, 7, 6, 9, 1, 8, -FLT_MAX));
+}
+
+TEST_F(Topk, PrefillSeedsThePriorAndDecodeKeepsItUp) {
+  const float* rising = upload<float>({1, 2, 3, 4, 5, 6});
+  const Matrix<int32_t> prior = output(3, 2);
+  const TopkPrefillParams prefill = {.logits = {rising, 4, 6, 0},
+                                     .row_starts = {upload(Ints{0}), 4, 0},
+                                     .row_ends = {upload(Ints{3, 4, 1, 6}), 4},
+                                     .out = output(4, 2),
+                                     .row_requests = {upload(Ints{0, 0, 1, -1}), 4},
+                                     .extras = {.prior = prior, .slots = {upload(Ints{2, 0}), 2}}};
+  EXPECT_THAT(result(topk_prefill(prefill, nullptr), prior), ElementsAre(0, -1, -7, -7, 2, 3));
+
+  const TopkDecodeParams decode = {.logits = {rising, 2, 6, 0},
+                                   .seq_lens = {upload(Ints{6}), 1},
+                                   .out = output(2, 2),
+                                   .next_n = 2,
+                                   .engine = TopkSwitches{true, false}.decode_engine(),
+                                   .extras = {.prior = prior, .slots = {upload(Ints{2}), 1}}};
+  TopkPlan launched;
+  EXPECT_THAT(result(topk_decode(decode, nullptr, {}, &launched), prior),
+              ElementsAre(0, -1, -7, -7, 4, 5));
+  EXPECT_TRUE(launched.uses_hints);
+}
+
+TEST_F(Topk, MaximaCoverTheScoresThatCompete) {
+  std::vector<float> scores(100, -3);
+  scores[40] = NAN;
+  scores[65] = -2;
+  scores[66] = 9;
+  float* maxima = upload<float>({1, 1, 1, 1});
+  ASSERT_TRUE(topk_block_maxima({.logits = {upload(scores), 1, 100},
+                                 .seq_lens = {upload(Ints{66}), 1},
+                                 .block_maxima = {maxima, 1, 4}},
+                                nullptr).ok());
+  EXPECT_THAT(download(maxima, 4), ElementsAre(-3, testing::IsNan(), -2, 1));
+}
+
+// Maxima that are too low break the contract, and are the one way to see what goes unread.
+TEST_F(Topk, BlocksBelowTheThresholdAreSkipped) {
+  std::vector<float> scores(1 << 15);
+  std::iota(scores.begin(), scores.end(), 0.0F);
+  std::vector<float> maxima(scores.size() / kTopkBlock, INFINITY);
+  scores[5000] = 1e9;
+  std::fill_n(&maxima[5000 / kTopkBlock - 1], 3, 0.0F);
+  TopkDecodeParams params = {.logits = {upload(scores), 1, 1 << 15},
+                             .seq_lens = {upload(Ints{1 << 15}), 1},
+                             .out = output(1, 2),
+                             .engine = TopkEngine::kBlockSkipping,
+                             .block_maxima = {upload(maxima), 1, 1 << 10}};
+  EXPECT_THAT(result(topk_decode(params, nullptr), params.out), ElementsAre(32766, 32767));
+  params.engine = TopkEngine::kSelfSampling;
+  EXPECT_THAT(result(topk_decode(params, nullptr), params.out), ElementsAre(5000, 32767));
 }
 
 TEST_F(Topk, ColumnsMayRunBackwards) {

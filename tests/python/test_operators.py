@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import ml_dtypes
@@ -40,6 +41,30 @@ def test_top_k_of_strided_numpy_arrays(dtype):
         assert out[row].tolist() == [*best, *[-1] * (8 - len(best))]
 
 
+def test_tensorrt_llms_options_choose_the_engine_or_say_why_not():
+    logits = np.arange(100, dtype="f4")[None]
+    lengths, out = np.array([100], np.int32), np.empty((1, 2), np.int32)
+    prior, maxima = np.zeros((3, 2), np.int32), np.empty((1, 4), "f4")
+    options = {
+        "enable_heuristic_topk": True,
+        "use_self_sampling_topk": False,
+        "use_gvr_emission": True,
+        "prior": prior,
+        "slots": np.array([1], np.int32),
+    }
+    with pytest.warns(RuntimeWarning, match="needs a decode with block_maxima"):
+        samebits.topk_decode(logits, lengths, out, **options)
+    assert prior.tolist() == [[0, 0], [98, 99], [0, 0]]
+
+    samebits.topk_block_maxima(logits, lengths, maxima)
+    assert maxima.tolist() == [[31, 63, 95, 99]]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        samebits.topk_decode(logits, lengths, out, block_maxima=maxima, **options)
+    with pytest.raises(ValueError, match="engine is radix; allowed: auto or block_skipping"):
+        samebits.topk_decode(logits, lengths, out, engine="radix", **options)
+
+
 def test_bad_arguments_are_named():
     logits, lengths = np.zeros((1, 9), "f4"), np.array([9], np.int32)
     out = np.empty((1, 4), np.int32)
@@ -60,7 +85,7 @@ def test_bad_arguments_are_named():
 
 
 def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, cli, no_corpus):
-    properties = ["oracle", "frame"] + ["graph"] * (device == "cuda")
+    properties = ["oracle", "frame", "extras"] + ["graph"] * (device == "cuda")
     features = [
         "strided",
         "reset",
@@ -72,13 +97,15 @@ def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, 
         "options",
     ]
     recurrent = {"dtypes": ["bf16", "f16"], "state_dtypes": ["f32", "bf16"], "features": features}
+    top_k = {"strided": True, "extras": True}
     contract = {
         "device": device,
         "arrays": "torch" if device == "cuda" else "numpy",
         "compiles": False,
         "properties": properties,
         "budget": {"work": 1 << 18, "row_cost": 40 << 10},
-        "topk_decode": {"strided": True, "engines": ["auto", "hinted"]},
+        "topk_decode": top_k | {"engines": ["auto", "hinted", "block_skipping"], "makes_maxima": True},
+        "topk_prefill": top_k,
     } | dict.fromkeys(
         ["conv1d", "gdn", "mamba2", "gated_norm", "gdn_layer", "mamba2_layer"], recurrent
     )
