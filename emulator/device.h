@@ -230,6 +230,4 @@ uint32_t pair_exceeds(uint32_t pair, uint32_t bounds) {
   return half(0) | half(16);
 }
 
-inline float rough_reciprocal(float value) { return 1 / value; }
-
 }  // namespace samebits::simt

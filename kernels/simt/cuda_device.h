@@ -160,10 +160,15 @@ SB_DEVICE void copy_if(bool condition, void* to, const void* from) {
 SB_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 /// Waits for all of this thread's groups but the last `spared`, which is at most 3.
 SB_DEVICE void await_copies(int spared) {
-  asm volatile("cp.async.wait_group 3;" ::: "memory");
-  if (spared < 3) asm volatile("cp.async.wait_group 2;" ::: "memory");
-  if (spared < 2) asm volatile("cp.async.wait_group 1;" ::: "memory");
-  if (spared < 1) asm volatile("cp.async.wait_group 0;" ::: "memory");
+  if (spared == 0) {
+    asm volatile("cp.async.wait_group 0;" ::: "memory");
+  } else if (spared == 1) {
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+  } else if (spared == 2) {
+    asm volatile("cp.async.wait_group 2;" ::: "memory");
+  } else {
+    asm volatile("cp.async.wait_group 3;" ::: "memory");
+  }
 }
 
 /// A load from global memory that is made here, and not put off until its value is needed.
@@ -235,7 +240,7 @@ SB_DEVICE float select(bool condition, float if_true, float if_false) {
 
 SB_DEVICE int popcount(uint32_t bits) { return __popc(bits); }
 SB_DEVICE int bit_width(uint32_t bits) { return 32 - __clz(static_cast<int>(bits)); }
-SB_DEVICE int lowest_bit(uint32_t bits) { return __ffs(static_cast<int>(bits)) - 1; }
+SB_DEVICE int lowest_bit(uint32_t bits) { return __popc(~bits & (bits - 1)); }
 
 /// Each half is all ones unless that half of `pair` is at most that of `bounds`.
 template <class Format>
@@ -243,8 +248,5 @@ SB_DEVICE uint32_t pair_exceeds(uint32_t pair, uint32_t bounds) {
   using Pair = std::conditional_t<Format::kMantissaBits == 7, __nv_bfloat162, __half2>;
   return __hgtu2_mask(reinterpret_cast<const Pair&>(pair), reinterpret_cast<const Pair&>(bounds));
 }
-
-/// Within a few units in the last place, and not the same on every machine. For guesses alone.
-SB_DEVICE float rough_reciprocal(float value) { return __fdividef(1.0F, value); }
 
 }  // namespace samebits::simt

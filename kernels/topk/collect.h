@@ -13,9 +13,15 @@ namespace samebits::topk {
 
 /// Lanes have uneven numbers of candidates, so this loop does as little as it can.
 SB_DEVICE void list_positions(uint32_t admitted, int first_position, int32_t* to) {
+  constexpr int kBatch = 4;
   SB_UNROLL_BY(1)
-  for (; admitted != 0; admitted &= admitted - 1)
-    *to++ = first_position + simt::lowest_bit(admitted);
+  for (; admitted != 0; to += kBatch) {
+    SB_UNROLL
+    for (int item = 0; item < kBatch; ++item, admitted &= admitted - 1) {
+      const int position = first_position + simt::lowest_bit(admitted);
+      if (admitted != 0) to[item] = position;
+    }
+  }
 }
 
 /// The warp stages the keys of the slots from `first` up to `end`, and counts them.
@@ -24,7 +30,8 @@ SB_DEVICE void add_keys(const Chunk<Format>& chunk, int first, int end, const Se
                         const Team& team, const Stage& stage, const Histogram& histogram) {
   constexpr int kBatch = 4;
   SB_UNROLL_BY(1)
-  for (int base = first + team.lane; base < end; base += kBatch * simt::kWarpSize) {
+  for (; first < end; first += kBatch * simt::kWarpSize) {
+    const int base = first + team.lane;
     uint32_t key[kBatch];
     SB_UNROLL
     for (int item = 0; item < kBatch; ++item) {

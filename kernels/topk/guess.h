@@ -58,23 +58,26 @@ template <class Format>
 struct ValueBins {
   Range keys;
   float lowest = Keys<Format>::score_of(keys.low);
-  float width = (Keys<Format>::score_of(keys.low + keys.span) - lowest) * (1.0F / kBins);
+  float width = (Keys<Format>::score_of(keys.low + keys.span) - lowest) * (1.0F / (kBins - 1));
 
   [[nodiscard]] SB_DEVICE bool are_of_use() const {
     return keys.span >> Format::kMantissaBits != 0 && width > 1e-30F && width < 1e30F;
   }
 
   SB_DEVICE void count(const Stage& stage, const Team& team, const Histogram& histogram) const {
-    const float scale = simt::rough_reciprocal(width);
+    constexpr float kWhole = 0x1p23F;  // Adding it rounds to an integer, in the low bits.
+    const float scale = numerics::rough_reciprocal(width);
     stage.for_each_key(team, [&](uint32_t key, int /*slot*/) {
-      const float bin = fminf((Keys<Format>::score_of(key) - lowest) * scale, kBins - 1);
-      histogram.add(key == kAbsent ? kBins : static_cast<uint32_t>(bin));
+      const float bin = fmaf(Keys<Format>::score_of(key) - lowest, scale, kWhole);
+      histogram.add(numerics::bits_of(simt::select(key == kAbsent, kWhole + kBins, bin)) -
+                    numerics::bits_of(kWhole));
     });
   }
 
-  /// The key at which a bin starts, to within rounding.
-  [[nodiscard]] SB_DEVICE uint32_t edge(float bin) const {
-    return std::clamp(Keys<Format>::at_least(lowest + bin * width), keys.low, keys.low + keys.span);
+  /// The key at which a bin starts, or just below.
+  [[nodiscard]] SB_DEVICE uint32_t edge(int bin) const {
+    const float score = lowest + (static_cast<float>(bin) - 0.51F) * width;
+    return std::clamp(Keys<Format>::at_least(score), keys.low, keys.low + keys.span);
   }
 };
 
@@ -93,9 +96,8 @@ SB_DEVICE Guess guess_at(Ranks ranks, const Survey& survey, const Stage& stage, 
   if (const ValueBins<Format> bins = {survey.range}; bins.are_of_use()) {
     bins.count(stage, team, histogram);
     const Crossing crossing = histogram.cross<Scope::kBlock>(ranks.lower, ranks.upper);
-    const uint32_t low = bins.edge(static_cast<float>(crossing.bin) - 0.01F);
-    const uint32_t top =
-        ranks.upper > 1 ? bins.edge(static_cast<float>(crossing.second_bin + 1)) : high;
+    const uint32_t low = bins.edge(crossing.bin);
+    const uint32_t top = ranks.upper > 1 ? bins.edge(crossing.second_bin + 1) : high;
     if (crossing.above + crossing.inside <= most) return {{low}, top - low};
     SB_PROBE("topk.guess.crowded_bin");
     search = {{low, high - low}, ranks.lower, most};

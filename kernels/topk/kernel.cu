@@ -38,6 +38,7 @@ void select_top_k(SB_IN_PLACE const KernelArgs args) {
   auto scores = row_of(as<const typename Format::Bits>(args.logits), row_index);
   simt::settle(metadata.end);
   simt::settle(scores.data);
+  simt::prefetch(metadata.start);
   simt::prefetch(metadata.end);
   if (is_cluster) simt::cluster_wait();
   simt::await_earlier_work();

@@ -10,8 +10,8 @@ namespace samebits::topk {
 
 struct KernelArgs {
   Matrix<const void> logits;
-  Vector<const int32_t> starts = {nullptr, 0, 0};  ///< Null in decode.
-  Vector<const int32_t> ends;                      ///< `seq_lens` in decode.
+  Vector<const int32_t> starts = {};  ///< Null in decode.
+  Vector<const int32_t> ends;         ///< `seq_lens` in decode.
   Matrix<int32_t> out = {};
   int rows_per_length = 1;
   int rows_per_request = 1;
@@ -32,6 +32,8 @@ struct KernelArgs {
   Vector<const int32_t> row_requests = {};
   uint32_t* status = nullptr;
   TopkExtras extras = {};
+
+  [[nodiscard]] SB_PORTABLE bool is_prefill() const { return starts.size > 0; }
 };
 
 Status launch_selection(const Device& device, const TopkPlan& plan, DType dtype, KernelArgs args,

@@ -134,9 +134,8 @@ Status check_memory(const KernelArgs& args, DType dtype, const Device& device) {
   ArrayCheck arrays(check, device);
   arrays.memory("out", args.out);
   arrays.memory("logits", args.logits, size_of(dtype));
-  const bool is_prefill = args.starts.size > 0;
-  arrays.memory(is_prefill ? "row_ends" : "seq_lens", args.ends);
-  if (is_prefill) arrays.memory("row_starts", args.starts);
+  arrays.memory(args.is_prefill() ? "row_ends" : "seq_lens", args.ends);
+  if (args.is_prefill()) arrays.memory("row_starts", args.starts);
   arrays.optional("hints", args.hints);
   arrays.optional("block_maxima", args.maxima);
   arrays.optional("row_requests", args.row_requests);

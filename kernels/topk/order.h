@@ -39,7 +39,7 @@ SB_DEVICE int row_to_take(const KernelArgs& args) {
   const int turn = simt::cluster_index();
   if (args.sorts_rows) return static_cast<int>(simt::shuffle(longest_first(args, turn), 0));
   // Causal windows grow from row to row.
-  return args.starts.data == nullptr ? turn : static_cast<int>(args.out.rows) - 1 - turn;
+  return args.is_prefill() ? static_cast<int>(args.out.rows) - 1 - turn : turn;
 }
 
 }  // namespace samebits::topk

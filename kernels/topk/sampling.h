@@ -3,9 +3,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 
-#include "numerics/portable.h"
+#include "numerics/rough.h"
 
 namespace samebits::topk {
 
@@ -39,9 +38,10 @@ struct Sampling {
 
   /// A wrong lower rank costs a pass over the row, and a wrong upper one only a few histograms.
   [[nodiscard]] SB_PORTABLE Ranks ranks(int k, int length) const {
-    const float share = static_cast<float>(k) / static_cast<float>(length);
+    const float share =
+        static_cast<float>(k) * numerics::rough_reciprocal(static_cast<float>(length));
     const float winners = share * static_cast<float>(size);
-    const float deviation = sqrtf(winners * (1 - share));
+    const float deviation = numerics::rough_sqrt(winners * fmaxf(1 - share, 0));
     return {std::max(static_cast<int>(winners - 3 * deviation), 1),
             static_cast<int>(winners + 3.7F * deviation) + 4};
   }

@@ -114,12 +114,14 @@ struct Stage {
     return *reinterpret_cast<const Quad*>(keys + slot);
   }
 
-  /// Calls `visit(key, slot)` for the block's keys, and for a few absent ones.
+  /// Calls `visit(key, slot)` for the block's keys, and for some absent ones. Whole warps go round
+  /// together, or the compiler would check for divergence at every collective from here on.
   template <class Visit>
   SB_DEVICE void for_each_key(const Team& team, Visit visit) const {
     SB_UNROLL_BY(1)
-    for (int slot = 4 * team.thread; slot < count; slot += 4 * team.threads) {
-      const Quad quad = quad_at(slot);
+    for (int first = 4 * simt::kWarpSize * team.warp; first < count; first += 4 * team.threads) {
+      const int slot = first + 4 * team.lane;
+      const Quad quad = slot < count ? quad_at(slot) : Quad{};
       SB_UNROLL
       for (int item = 0; item < 4; ++item) visit(quad.word[item], slot + item);
     }

@@ -40,21 +40,23 @@ struct Window {
 
 /// Where a row's bounds are. That much is known before earlier work has written them.
 struct Metadata {
-  const int32_t* start;  ///< Null in decode.
+  const int32_t* start;  ///< The same as `end` in decode.
   const int32_t* end;
   int later_drafts;
 
   static SB_DEVICE Metadata of(const KernelArgs& args, int row) {
     const int entry = quotient(row, args.rows_per_length);
-    return {args.starts.data + row * args.starts.stride, args.ends.data + entry * args.ends.stride,
+    const int32_t* end = args.ends.data + entry * args.ends.stride;
+    return {args.is_prefill() ? args.starts.data + row * args.starts.stride : end, end,
             (entry + 1) * args.rows_per_length - 1 - row};
   }
 
   [[nodiscard]] SB_DEVICE Window window(const KernelArgs& args) const {
     const auto width = static_cast<int>(args.logits.columns);
-    const int32_t last = *end;
-    return start == nullptr ? decode_window(last, args.compress_ratio, width)
-                            : prefill_window(*start, last, width);
+    const int32_t first = simt::read_now(start);
+    const int32_t last = simt::read_now(end);
+    return args.is_prefill() ? prefill_window(first, last, width)
+                             : decode_window(last, args.compress_ratio, width);
   }
 
  private:
