@@ -38,6 +38,7 @@ constexpr auto kPlanted = std::to_array<Planted>({
     {"reuses_the_last_token", "split", "where a prompt is cut", 3, 16, "topk_prefill"},
     {"drafts_see_the_future", "verify", "differs from a plain decode", 2, 16},
     {"trusts_hints", "hint", "the engine or the hints", 1, 2},
+    {"ignores_the_page_stride", "extras", "out does not follow", 1, 1},
     {"lengths_read_at_capture", "graph", "graph replay differs", 1, 1},
     {"always_radix", "route", "planned kernel did not run", 1, 0},
     {"silent_fallback", "route", "fallback is not reported", 1, 0},

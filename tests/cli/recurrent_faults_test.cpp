@@ -58,6 +58,7 @@ INSTANTIATE_TEST_SUITE_P(Every, PlantedRecurrentFault, testing::ValuesIn(kPlante
 
 TEST(PlantedRecurrentFaults, CoverEveryProperty) {
   for (const harness::Property promised : harness::promisable_properties()) {
+    if (promised == harness::Property::kExtras) continue;  // It is top-K's alone.
     const std::string_view property = harness::name_of(promised);
     EXPECT_NE(std::ranges::find(kPlanted, property, &Planted::property), kPlanted.end())
         << property;

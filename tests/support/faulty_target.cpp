@@ -56,6 +56,11 @@ Faults wrong_answers() {
          if (call.is_decode()) call.replace("seq_lens", call.lengths(call.rows()));
          call.run();
        }},
+      {"ignores_the_page_stride",
+       [](Call& call) {
+         if (call.has("page_table")) call.option("page_stride").number = 0;
+         call.run();
+       }},
       {"trusts_hints",
        [](Call& call) {
          call.run();
