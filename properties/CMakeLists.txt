@@ -13,7 +13,7 @@ add_library(samebits_properties STATIC
   format/files.cpp format/safetensors.cpp
   memory/comb.cpp memory/host_space.cpp memory/space.cpp memory/view.cpp
     recurrent/adapt.cpp recurrent/breeding.cpp recurrent/features.cpp recurrent/benchmarks.cpp recurrent/check_answers.cpp recurrent/check_batching.cpp
-  recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
+  recurrent/check_deferred.cpp recurrent/check_dispatch.cpp recurrent/check_history.cpp recurrent/check_memory.cpp
   recurrent/check_refusals.cpp recurrent/engine.cpp recurrent/family.cpp recurrent/generate.cpp
   recurrent/generate_history.cpp recurrent/history.cpp recurrent/models.cpp recurrent/mutate.cpp recurrent/operands.cpp
     recurrent/mistakes.cpp recurrent/recording.cpp recurrent/saved_call.cpp recurrent/saved_rows.cpp

@@ -21,6 +21,7 @@ enum class Property : uint8_t {
   kVerify,
   kHint,
   kExtras,
+  kDeferred,
   kGraph,
   kRoute,
   kReject,
@@ -30,7 +31,7 @@ enum class Property : uint8_t {
 constexpr auto names_of(Property /*tag*/) {
   return std::to_array<std::string_view>({"live", "oracle", "accuracy", "frame", "poison", "repeat",
                                           "layout", "alone", "split", "verify", "hint", "extras",
-                                          "graph", "route", "reject", "against"});
+                                          "deferred", "graph", "route", "reject", "against"});
 }
 
 }  // namespace samebits::harness

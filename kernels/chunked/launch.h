@@ -74,7 +74,8 @@ Status launch_rule(const Device& device, const ChunkKernel& kernel, const BatchA
                            .workers = kernel.workers,
                            .share = kernel.share,
                            .key_dim = static_cast<int>(key_dim),
-                           .value_dim = static_cast<int>(value_dim)};
+                           .value_dim = static_cast<int>(value_dim),
+                           .log = Log(tensors.pools)};
   if (tensors.value.dtype == DType::kBF16) return launch_format<BF16>(device, kernel, args, stream);
   SB_PROBE("chunks.launch.f16");
   return launch_format<F16>(device, kernel, args, stream);

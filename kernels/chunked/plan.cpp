@@ -30,7 +30,7 @@ bool has_tiled_strides(const Input<3>& array) {
 /// Why the Hopper kernel cannot run, if so. Only what a caller can change counts as a fallback.
 std::optional<RecurrentPlan> portable_plan(const Device& device, const ScanTensors& tensors) {
   constexpr const char* kName = "chunks/portable";
-  const auto& [state, snapshots] = tensors.pools;
+  const auto& [state, snapshots, log] = tensors.pools;
   if (!activations_are_packed(tensors)) {
     SB_PROBE("chunks.plan.scalar");
     return RecurrentPlan{kName, "an activation does not lie in aligned runs of 8 elements", true};

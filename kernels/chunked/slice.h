@@ -40,6 +40,7 @@ class Slice {
         for (int index = 0; index < 4; ++index) sums[element_of(half, index)] = own[index];
       }
     });
+    if (args_.log.is_given()) replay(step);
   }
 
   SB_DEVICE void save(const Step& step) {
@@ -57,6 +58,11 @@ class Slice {
                              if (is_inside) *reinterpret_cast<Stored<Format>*>(stored) = bits;
                            });
     });
+    if (!args_.log.is_given() || pool.data != pools.state.data) return;
+    simt::sync_warp();  // All lanes have read their marks.
+    const int row = first_row(step) + seat_.lane * kStripRows;
+    if (seat_.lane < 2 && row < args_.value_dim)
+      args_.log.mark(step.save_slot, args_.log.strip_of(step.head, row)) = 0;
   }
 
   [[nodiscard]] SB_DEVICE bool changes_at_end_of_chunk() const {
@@ -103,6 +109,40 @@ class Slice {
   }
 
  private:
+  /// Of the warp's two strips.
+  [[nodiscard]] SB_DEVICE int first_row(const Step& step) const {
+    return step.first_row + number_ * kSliceRows + seat_.warp * kBlockSize;
+  }
+
+  /// Applies the slot's log, as the recurrence would have. A prompt seldom follows a decode, so
+  /// this is kept small and not made quick.
+  SB_DEVICE void replay(const Step& step) {
+    const Log& log = args_.log;
+    if (first_row(step) >= args_.value_dim) return;
+    const int strip = log.strip_of(step.head, first_row(step));
+    const Mark mark = Mark::of(log.mark(step.read_slot, strip));
+    const bool has_second = first_row(step) + kStripRows < args_.value_dim;
+    const float* updates = log.updates(step.read_slot, strip) + simt::row_in_block(seat_.lane, 0);
+    const float* keys =
+        log.keys(step.read_slot, mark.bank, args_.heads_per_group.quotient(step.head));
+    SB_UNROLL_BY(1)
+    for (int entry = 0; entry < mark.length;
+         ++entry, updates += kStripRows, keys += args_.key_dim) {
+      SB_PROBE("chunks.state.replay");
+      const float decay = log.decays(step.read_slot, mark.bank, step.head)[entry];
+      const Floats<2> corrections = {updates[0],
+                                     has_second ? updates[kLogEntries * kStripRows] : 0};
+      for_each_block([&](Sums& sums, int first_column) {
+        SB_UNROLL
+        for (int element = 0; element < 8; ++element) {
+          const int column = first_column + simt::column_in_block(seat_.lane, element);
+          if (column < args_.key_dim)
+            sums[element] = fmaf(corrections[element / 2 % 2], keys[column], sums[element] * decay);
+        }
+      });
+    }
+  }
+
   /// Only the Hopper kernel's pools are known to be aligned.
   template <class Format>
   struct alignas(sizeof(typename Format::Bits) * (Shape::kHopper ? 4 : 1)) Stored {

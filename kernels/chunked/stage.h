@@ -50,6 +50,7 @@ struct Args {
   Share share;
   int key_dim;
   int value_dim;
+  Log log;
 };
 
 /// Up to 64 tokens, for a block's rows of one head's state.

@@ -28,6 +28,7 @@ struct Row {
 
   bool has_state;
   bool is_prefill;
+  bool is_verify = false;
   bool is_live = false;
   uint16_t filler =
       0;  ///< The output of a row that is not live: zero or NaN, in both 16-bit types.
@@ -118,6 +119,7 @@ struct RowWords {
   int write_slot;
   int has_state;
   int is_prefill;  ///< -1 if not given.
+  int is_verify;
 };
 
 SB_DEVICE RowWords read_row(const BatchArgs& batch, int index) {
@@ -126,11 +128,13 @@ SB_DEVICE RowWords read_row(const BatchArgs& batch, int index) {
           simt::read_now(&batch.read_slots.at(index)),
           simt::read_now(&batch.write_slots.at(index)),
           batch.has_state.at_or(index, 1),
-          batch.is_prefill.at_or(index, -1)};
+          batch.is_prefill.at_or(index, -1),
+          batch.is_verify.at_or(index, 0)};
 }
 
 SB_DEVICE Row row_from(const BatchArgs& batch, int index, const RowWords& words) {
-  const auto [begin, end, given_read_slot, given_write_slot, has_state, is_prefill] = words;
+  const auto [begin, end, given_read_slot, given_write_slot, has_state, is_prefill, is_verify] =
+      words;
   const int read_slot = named_slot(given_read_slot, batch.pad_slot);
   const int write_slot = named_slot(given_write_slot, batch.pad_slot);
   const auto length = static_cast<int>(static_cast<unsigned>(end) - static_cast<unsigned>(begin));
@@ -143,9 +147,14 @@ SB_DEVICE Row row_from(const BatchArgs& batch, int index, const RowWords& words)
              .read_slot = read_slot,
              .write_slot = is_empty_in_place ? -1 : write_slot,
              .has_state = has_state != 0,
-             .is_prefill = is_prefill < 0 ? length > 1 : is_prefill != 0};
+             .is_prefill = is_verify == 0 && (is_prefill < 0 ? length > 1 : is_prefill != 0),
+             .is_verify = is_verify != 0};
   const bool has_bad_offsets = begin < 0 || end < begin || end > batch.tokens;
   row.is_live = !has_bad_offsets && read_slot >= 0 && std::max(read_slot, write_slot) < batch.slots;
+  if (row.is_verify && length > batch.most_drafts) {
+    SB_PROBE("recurrent.row.too_many_drafts");
+    row.is_live = false;
+  }
   if (batch.snapshot_columns > 0 && row.is_live) row.is_live = snapshots_are_sound(batch, row);
   if (batch.has_conv_tables && row.is_live) row.is_live = conv_window_is_sound(batch, row);
   if (!row.is_live) settle_dead_row(batch, has_bad_offsets, row);

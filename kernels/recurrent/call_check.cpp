@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <cstdlib>
 #include <limits>
 
 #include "kernels/recurrent/probes.h"
@@ -102,6 +103,7 @@ void CallCheck::batch(const RecurrentBatch& batch) {
   optional_vector("write_slots", batch.write_slots, rows);
   optional_vector("has_state", batch.has_state, rows);
   optional_vector("is_prefill", batch.is_prefill, rows);
+  optional_vector("is_verify", batch.is_verify, rows);
   const int64_t snapshots = batch.snapshot_slots.columns;
   if (snapshots != 0)
     matrix("snapshot_slots", batch.snapshot_slots, rows, {0, kRecurrentMaxSnapshots});
@@ -123,8 +125,41 @@ void CallCheck::dense_slots(const char* name, const Output<4>& pool) {
   add_within(name, check);
 }
 
+void CallCheck::log(const StatePools& pools) {
+  const auto [slots, heads, value_dim, key_dim] = pools.state.shape;
+  const Matrix<int32_t>& log = pools.log;
+  if (pools.state.dtype != DType::kF32)
+    add(Status::error(kInvalid, "state.dtype has 16 bits; allowed with a log: f32"));
+  equals("log.rows", log.rows, slots, "the state's slots");
+  equals("log.column_stride", log.column_stride, 1, "a slot is dense");
+  stride("log.row_stride", log.row_stride);
+  if (!ok()) return;
+  const int64_t groups = Log::groups_of(pools);
+  if (groups < 1 || heads % groups != 0 ||
+      log.columns != log_words(heads, groups, value_dim, key_dim)) {
+    add(Status::error(kInvalid, "log.columns is %" PRId64 "; allowed: what log_words gives",
+                      log.columns));
+  } else if (slots > 1 && (log.row_stride % 4 != 0 || std::abs(log.row_stride) < log.columns)) {
+    add(Status::error(
+        kInvalid, "log.row_stride is %" PRId64 "; allowed: a multiple of 4 that keeps slots apart",
+        log.row_stride));
+  }
+  if (!is_empty_) pointer("log.data", log.data, 16, device_);
+}
+
+void CallCheck::log_fits(const RecurrentBatch& batch, const StatePools& pools, int64_t groups) {
+  if (!ok()) return;
+  const auto [slots, heads, value_dim, key_dim] = pools.state.shape;
+  if (pools.log.data != nullptr) {
+    equals("log.columns", pools.log.columns, log_words(heads, groups, value_dim, key_dim),
+           "log_words");
+  } else if (batch.is_verify.data != nullptr) {
+    add(Status::error(kInvalid, "is_verify is given with no log; allowed: both, or snapshots"));
+  }
+}
+
 void CallCheck::pools(const StatePools& pools) {
-  const auto& [state, snapshots] = pools;
+  const auto& [state, snapshots, given_log] = pools;
   const auto [slots, heads, value_dim, key_dim] = state.shape;
   array("state", state, kAnyType,
         {kAnySlots, {1, kRecurrentMaxHeads}, {1, kRecurrentMaxValueDim}, {4, kRecurrentMaxKeyDim}});
@@ -134,12 +169,14 @@ void CallCheck::pools(const StatePools& pools) {
                       key_dim));
   }
   dense_slots("state", state);
+  if (given_log.data != nullptr && ok()) log(pools);
   if (snapshots.data == nullptr) return;
   array("snapshots", snapshots, only(state.dtype), {kAnySlots, heads, value_dim, key_dim});
   dense_slots("snapshots", snapshots);
 }
 
-void CallCheck::conv(const Conv& conv, const Input<2>& x, int64_t rows) {
+void CallCheck::conv(const Conv& conv, const Input<2>& x, const RecurrentBatch& batch) {
+  const int64_t rows = batch.read_slots.size;
   const int64_t channels = x.shape[1];
   array("conv.weight", conv.weight, kAnyType, {channels, {kConvMinWidth, kConvMaxWidth}});
   if (!ok()) return;
@@ -151,6 +188,11 @@ void CallCheck::conv(const Conv& conv, const Input<2>& x, int64_t rows) {
                  {kAnySlots, channels, columns});
   optional_vector("conv.offsets", conv.offsets, rows);
   optional_vector("conv.slots", conv.slots, rows);
+  if (batch.is_verify.data != nullptr &&
+      (conv.offsets.data != nullptr || conv.slots.data != nullptr))
+    add(Status::error(
+        kInvalid,
+        "is_verify is given with conv.offsets or conv.slots; allowed: either way to keep drafts"));
 }
 
 void CallCheck::norm(const Norm& norm, int64_t groups, int64_t size) {

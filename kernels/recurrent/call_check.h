@@ -68,7 +68,9 @@ class CallCheck : public ArgumentCheck {
 
   void batch(const RecurrentBatch& batch);
   void pools(const StatePools& pools);
-  void conv(const Conv& conv, const Input<2>& x, int64_t rows);
+  /// After `pools`.
+  void log_fits(const RecurrentBatch& batch, const StatePools& pools, int64_t groups);
+  void conv(const Conv& conv, const Input<2>& x, const RecurrentBatch& batch);
   void norm(const Norm& norm, int64_t groups, int64_t size);
   void rule(const GdnRule& rule, int64_t tokens, int64_t heads);
   void rule(const Mamba2Rule& rule, int64_t tokens, int64_t heads);
@@ -87,6 +89,7 @@ class CallCheck : public ArgumentCheck {
                  std::span<const Extent> extents, bool is_output);
   void table(const char* name, const Matrix<const void>& table, size_t alignment, Extent rows,
              Extent columns);
+  void log(const StatePools& pools);
   void dense_slots(const char* name, const Output<4>& pool);
 
   Device device_;

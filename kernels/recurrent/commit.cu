@@ -26,6 +26,7 @@ struct Args {
   int pad_slot;
   uint32_t* status;
   int blocks_across;
+  Log log;  ///< Of the pool that is copied to.
 };
 
 /// -1 if the row copies nothing.
@@ -52,6 +53,11 @@ void copy_slots(const Args args) {
   const int slot = args.slots.at(row);
   const int source = source_of(args, row, slot);
   if (source < 0) return;
+  if (args.log.is_given() && simt::cluster_index() % args.blocks_across == 0) {
+    SB_PROBE("commit.empties_log");
+    for (int strip = simt::thread_index(); strip < args.log.strips(); strip += kThreads)
+      args.log.mark(slot, strip) = 0;
+  }
 
   const auto columns = static_cast<int>(args.from.shape[2]);
   const auto count = static_cast<int>(args.from.shape[1]) * columns;
@@ -93,7 +99,8 @@ Status launch_commit(const Device& device, const CommitParams& params, const Out
                        .to_slots = limits.slots,
                        .pad_slot = params.pad_slot,
                        .status = params.status,
-                       .blocks_across = 0};
+                       .blocks_across = 0,
+                       .log = to.data == params.pools.state.data ? Log(params.pools) : Log()};
   auto* kernel = to.dtype == DType::kF32 ? copy_slots<uint32_t> : copy_slots<uint16_t>;
   const int pack = 16 / size_of(to.dtype);
   if (moves_in_packs(from, pack) && moves_in_packs(to, pack)) {

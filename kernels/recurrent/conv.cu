@@ -170,8 +170,11 @@ class Channels {
   SB_DEVICE void save_window(const Save& save, const Window& stored) const {
     const bool is_snapshot = save.is_snapshot(args_.batch);
     const Pool& pool = is_snapshot ? args_.snapshots : args_.state;
-    // Drafts follow the window as it is after the row's first token.
-    const int seen = !is_snapshot && keeps_drafts(args_.batch, row_) ? 1 : save.position;
+    // Drafts follow the window as it was before the row, or with offsets, after its first token.
+    int seen = save.position;
+    // Read anew, since holding the flag until here would cost the loop a register.
+    if (!is_snapshot && args_.batch.is_verify.at_or(row_.index, 0) != 0) seen = 0;
+    if (!is_snapshot && keeps_drafts(args_.batch, row_)) seen = 1;
     Window window;
     SB_UNROLL
     for (int tap = 0; tap < kHistory; ++tap) window[tap] = input_at(seen - kHistory + tap, stored);
@@ -179,7 +182,7 @@ class Channels {
     SB_UNROLL_BY(1)
     for (int draft = seen; draft < save.position; ++draft) {
       SB_PROBE("conv1d.save.drafts");
-      store_block<Format, 1>(pool, {save.slot, first_, kHistory - 1 + draft, count_},
+      store_block<Format, 1>(pool, {save.slot, first_, kHistory - seen + draft, count_},
                              {input(draft)});
     }
   }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "kernels/recurrent/log.h"
 #include "samebits/conv1d.h"
 #include "samebits/gated_norm.h"
 #include "samebits/gdn.h"
@@ -72,6 +73,7 @@ struct BatchArgs {
   Table<int32_t> write_slots;
   Table<uint8_t> has_state;
   Table<uint8_t> is_prefill;
+  Table<uint8_t> is_verify;
   int rows = 0;
   int tokens = 0;
   int slots = INT32_MAX;
@@ -89,6 +91,7 @@ struct BatchArgs {
   Table<int32_t> conv_slots;
   Table<int32_t> conv_offsets;
   int conv_pool_slots = 0;
+  int most_drafts = kLogEntries;
   int spare_conv_columns = 0;  ///< Beyond W - 1.
 };
 
@@ -162,6 +165,7 @@ struct ScanPlan {
   /// The blocks that start while the kernel before still runs, if they fill the GPU. They prefetch
   /// only half their state, since more would push that kernel's out of L2.
   int first_wave = 0;
+  bool defers = false;  ///< Decodes add to the log where they can, and do not write the state.
 };
 
 /// With `chunks_prefill`, it is planned for the other rows alone.
@@ -266,6 +270,9 @@ struct CorePlan {
 /// Slots are seen as matrices here.
 Status launch_commit(const Device& device, const CommitParams& params, const Output<3>& from,
                      const Output<3>& to, Stream stream);
+
+Status launch_accept(const Device& device, const AcceptParams& params, Stream stream);
+Status launch_flush(const Device& device, const FlushParams& params, Stream stream);
 
 constexpr bool starts_early(const Device& device) { return device.arch >= 90; }
 

@@ -105,7 +105,7 @@ void check_layer(const Params& params, CallCheck& check) {
   check.array("z", params.z, only(params.x.dtype), {tokens, heads * value_dim});
   check.array("out", params.out, only(params.x.dtype), {tokens, heads * value_dim});
   check.apart("out", params.out.data, "z", params.z.data);
-  check.conv(params.conv, params.x, params.batch.read_slots.size);
+  check.conv(params.conv, params.x, params.batch);
   if (params.conv.slots.data == nullptr) {
     check.equals("conv.snapshots given", params.conv.snapshots.data != nullptr,
                  params.pools.snapshots.data != nullptr, "as for snapshots: both pools or neither");
@@ -113,8 +113,9 @@ void check_layer(const Params& params, CallCheck& check) {
   check.rule(params.rule, tokens, heads);
   check.in_range("numerics", static_cast<int>(params.numerics), 0, 1);
   if (!check.ok()) return;
-  const GatedNormParams last = stages_of(params, nullptr).norm;
-  check.norm(last.norm, last.x.shape[1], last.x.shape[2]);
+  const Stages stages = stages_of(params, nullptr);
+  check.log_fits(params.batch, params.pools, stages.scan.key.shape[1]);
+  check.norm(stages.norm.norm, stages.norm.x.shape[1], stages.norm.x.shape[2]);
 }
 
 template <class Params>

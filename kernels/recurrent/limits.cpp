@@ -28,6 +28,7 @@ BatchArgs batch_args(const RecurrentBatch& batch, int64_t tokens, const StatePoo
   args.write_slots = batch.write_slots.data != nullptr ? Table(batch.write_slots) : args.read_slots;
   args.has_state = Table(batch.has_state);
   args.is_prefill = Table(batch.is_prefill);
+  args.is_verify = Table(batch.is_verify);
   args.rows = static_cast<int>(batch.read_slots.size);
   args.tokens = static_cast<int>(tokens);
   args.pad_slot = batch.pad_slot;
@@ -47,6 +48,7 @@ BatchArgs batch_args(const RecurrentBatch& batch, int64_t tokens, const StatePoo
   args.has_conv_tables = args.conv_slots.is_given() || args.conv_offsets.is_given();
   args.conv_pool_slots = static_cast<int>(conv->state.shape[0]);
   args.spare_conv_columns = static_cast<int>(conv->state.shape[2] - conv->weight.shape[1] + 1);
+  args.most_drafts = std::min(args.most_drafts, args.spare_conv_columns);
   return args;
 }
 

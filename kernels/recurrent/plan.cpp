@@ -32,7 +32,7 @@ bool has_long_rows(const RecurrentBatch& batch, int64_t tokens) {
 }
 
 void choose_scan_kernel(const ScanTensors& tensors, bool rows_are_long, ScanPlan& plan) {
-  const auto& [state, snapshots] = tensors.pools;
+  const auto& [state, snapshots, log] = tensors.pools;
   const int64_t key_dim = state.shape[3];
   if (key_dim != 64 && key_dim != 96 && key_dim != 128 && key_dim != 256) {
     SB_PROBE("scan.plan.general_key_dim");
@@ -113,7 +113,9 @@ ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const Scan
                          (chunks_prefill && batch.snapshot_slots.data == nullptr);
   // Memory is fastest when a decoding warp has about 4 KB in flight. With twice that, requests
   // scatter over more pages at once.
-  const bool rows_are_light = shape[3] * size_of(tensors.pools.state.dtype) <= 256;
+  // Where the state is only read, it takes twice the rows. A small batch's time is all latency.
+  plan.defers = tensors.pools.log.data != nullptr && fills_the_gpu;
+  const bool rows_are_light = plan.defers || shape[3] * size_of(tensors.pools.state.dtype) <= 256;
   if (plan.kernel == ScanKernel::kDirect && shape[3] <= kLongestKeyForManyRows && fills_the_gpu &&
       (rows_are_light || !is_decode)) {
     SB_PROBE("scan.plan.many_rows");

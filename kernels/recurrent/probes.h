@@ -12,6 +12,7 @@ inline constexpr std::string_view kBatched = "conv1d gdn mamba2 gdn_layer mamba2
 inline constexpr std::string_view kConvs = "conv1d gdn_layer mamba2_layer";
 inline constexpr std::string_view kNorms = "gated_norm gdn_layer mamba2_layer";
 inline constexpr std::string_view kScans = "gdn mamba2 gdn_layer mamba2_layer";
+inline constexpr std::string_view kLayers = "gdn_layer mamba2_layer";
 inline constexpr std::string_view kGdns = "gdn gdn_layer";
 inline constexpr std::string_view kMambas = "mamba2 mamba2_layer";
 
@@ -100,6 +101,18 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"chunks.state.16_bit", nullptr, kScans},
     {"chunks.state.padded", nullptr, kScans},
     {"chunks.out.gated", nullptr, "mamba2"},
+    {"recurrent.row.too_many_drafts", nullptr, kScans},
+    {"scan.log.replay", nullptr, kScans},
+    {"scan.log.deferred", nullptr, kScans},
+    {"scan.log.full", nullptr, kScans},
+    {"scan.log.drafts", nullptr, kScans},
+    {"scan.log.emptied_for_drafts", nullptr, kScans},
+    {"chunks.state.replay", nullptr, kScans},
+    {"log.accept.marks", nullptr, kScans},
+    {"log.accept.window", nullptr, kLayers},
+    {"log.flush", nullptr, kScans},
+    {"log.bad_slot", nullptr, kScans},
+    {"commit.empties_log", nullptr, kScans},
     {"commit.packed", nullptr, kBatched},
     {"commit.scalar", nullptr, kConvs},
     {"commit.nothing", nullptr, kBatched},
@@ -125,6 +138,9 @@ simt::ProbeHits take_probe_hits();
 namespace chunked_mamba2 {
 simt::ProbeHits take_probe_hits();
 }
+namespace logs {
+simt::ProbeHits take_probe_hits();
+}
 namespace commit {
 simt::ProbeHits take_probe_hits();
 }
@@ -132,7 +148,7 @@ simt::ProbeHits take_probe_hits();
 inline simt::ProbeHits take_all_probe_hits() {
   return conv::take_probe_hits() | norm::take_probe_hits() | gdn::take_probe_hits() |
          mamba2::take_probe_hits() | chunked_gdn::take_probe_hits() |
-         chunked_mamba2::take_probe_hits() | commit::take_probe_hits();
+         chunked_mamba2::take_probe_hits() | commit::take_probe_hits() | logs::take_probe_hits();
 }
 
 }  // namespace samebits::recurrent

@@ -113,30 +113,46 @@ void scan(SB_IN_PLACE const ScanArgs<Rule> args) {
 
 template <class Shape, class Rule>
 Status launch_shape(const Device& device, const ScanArgs<Rule>& args, Stream stream) {
-  static_assert(sizeof(ScanStorage<Shape>) <= 99 << 10, "the least that a supported GPU has");
+  static_assert(sizeof(ScanStorage<Shape>) + kScanWarps * sizeof(LogTile<Shape>) <= 99 << 10,
+                "the least that a supported GPU has");
+  const int log_bytes = Shape::kLogged ? args.warps * static_cast<int>(sizeof(LogTile<Shape>)) : 0;
   // Long blocks that start early would crowd onto the few SMs that are free by then.
   const simt::Grid grid = {args.blocks, 1, Shape::kBuffers * args.warps * simt::kWarpSize,
-                           ScanStorage<Shape>::bytes_for(args.warps),
+                           ScanStorage<Shape>::bytes_for(args.warps) + log_bytes,
                            !Shape::kPipelined && starts_early(device)};
   return simt::launch(device, grid, stream, scan<Shape, Rule>, args);
 }
 
-template <ScanKernel kKernel, int kRows, class Rule>
+template <ScanKernel kKernel, bool kLogged, int kRows, class Rule>
 Status launch_key_dim(const Device& device, const ScanArgs<Rule>& args, Stream stream) {
   if (args.key_dim == 64) {
     SB_PROBE("scan.launch.k64");
-    return launch_shape<ScanShape<kKernel, 64, kRows>>(device, args, stream);
+    return launch_shape<ScanShape<kKernel, kLogged, 64, kRows>>(device, args, stream);
   }
   if (args.key_dim == 96) {
     SB_PROBE("scan.launch.k96");
-    return launch_shape<ScanShape<kKernel, 96, kRows>>(device, args, stream);
+    return launch_shape<ScanShape<kKernel, kLogged, 96, kRows>>(device, args, stream);
   }
   if (args.key_dim == 128) {
     SB_PROBE("scan.launch.k128");
-    return launch_shape<ScanShape<kKernel, 128, kRows>>(device, args, stream);
+    return launch_shape<ScanShape<kKernel, kLogged, 128, kRows>>(device, args, stream);
   }
   SB_PROBE("scan.launch.k256");
-  return launch_shape<ScanShape<kKernel, 256>>(device, args, stream);
+  return launch_shape<ScanShape<kKernel, kLogged, 256>>(device, args, stream);
+}
+
+template <bool kLogged, class Rule>
+Status launch_planned(const Device& device, const ScanPlan& plan, const ScanArgs<Rule>& args,
+                      Stream stream) {
+  if (plan.kernel == ScanKernel::kGeneral) {
+    return launch_shape<ScanShape<ScanKernel::kGeneral, kLogged, kRecurrentMaxKeyDim>>(device, args,
+                                                                                       stream);
+  }
+  if (plan.kernel == ScanKernel::kPipelined)
+    return launch_key_dim<ScanKernel::kPipelined, kLogged, kFewWarpRows>(device, args, stream);
+  return plan.warp_rows == kManyWarpRows
+             ? launch_key_dim<ScanKernel::kDirect, kLogged, kManyWarpRows>(device, args, stream)
+             : launch_key_dim<ScanKernel::kDirect, kLogged, kFewWarpRows>(device, args, stream);
 }
 
 template <class Rule>
@@ -158,15 +174,11 @@ Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& 
       .key_dim = static_cast<int>(shape[3]),
       .value_dim = static_cast<int>(shape[2]),
       .keys_are_packed = keys_are_packed,
-      .decodes_at_once = keys_are_packed && batch.snapshot_columns == 0};
-  if (plan.kernel == ScanKernel::kGeneral) {
-    return launch_shape<ScanShape<ScanKernel::kGeneral, kRecurrentMaxKeyDim>>(device, args, stream);
-  }
-  if (plan.kernel == ScanKernel::kPipelined)
-    return launch_key_dim<ScanKernel::kPipelined, kFewWarpRows>(device, args, stream);
-  return plan.warp_rows == kManyWarpRows
-             ? launch_key_dim<ScanKernel::kDirect, kManyWarpRows>(device, args, stream)
-             : launch_key_dim<ScanKernel::kDirect, kFewWarpRows>(device, args, stream);
+      .decodes_at_once = keys_are_packed && batch.snapshot_columns == 0,
+      .defers = plan.defers,
+      .log = Log(tensors.pools)};
+  return args.log.is_given() ? launch_planned<true>(device, plan, args, stream)
+                             : launch_planned<false>(device, plan, args, stream);
 }
 
 }  // namespace samebits::recurrent

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/recurrent/scan_log.h"
 #include "kernels/recurrent/scan_state.h"
 #include "kernels/recurrent/scan_tokens.h"
 
@@ -46,6 +47,7 @@ class Decoder {
   }
 
   SB_DEVICE void start_loads(const Row& row) {
+    if constexpr (Shape::kLogged) mark_word_ = Logbook<Shape, Rule>(args_, place_).read_mark(row);
     key_ = fetch_columns<Shape, true>(key_at_, 1, args_.key_dim);
     query_ = fetch_columns<Shape, true>(query_at_, 1, args_.key_dim);
     head_ = fetch_all(head_at_);
@@ -56,7 +58,10 @@ class Decoder {
     state_.start_load(args_.tensors.pools.state, row);
   }
 
-  SB_DEVICE void finish(int write_slot) {
+  SB_DEVICE void finish(const Row& row) {
+    const Logbook<Shape, Rule> logbook(args_, place_);
+    Mark mark;
+    if constexpr (Shape::kLogged) mark = logbook.replay(row.read_slot, mark_word_, state_);
     const DType dtype = args_.tensors.value.dtype;
     Token<Shape> token = {widened<Shape>(key_, dtype), {}, {}};
     typename Shape::Columns query = widened<Shape>(query_, dtype);
@@ -68,9 +73,18 @@ class Decoder {
       token.values[own] = widen(values_[own], dtype);
 
     state_.finish_load();
-    state_.template update<Rule>(token);
+    const auto correction = state_.template update<Rule>(token);
     const Output<4>& pool = args_.tensors.pools.state;
-    if (write_slot >= 0) state_.store(pool.data, write_slot * pool.strides[0]);
+    if (Shape::kLogged && args_.defers && row.has_state && row.write_slot == row.read_slot &&
+        mark.length < kLogEntries) {
+      SB_PROBE("scan.log.deferred");
+      logbook.append(row.write_slot, mark, token, correction);
+      logbook.set_mark(row.write_slot, {mark.length + 1, mark.bank});
+    } else if (row.write_slot >= 0) {
+      if (mark.length == kLogEntries) SB_PROBE("scan.log.full");
+      state_.store(pool.data, row.write_slot * pool.strides[0]);
+      if constexpr (Shape::kLogged) logbook.set_mark(row.write_slot, {});
+    }
     const float product = pick(state_.product(query), written());
     if (written() < Shape::kThreadRows &&
         place_.first_row + Shape::row_of(written()) < args_.value_dim) {
@@ -104,6 +118,7 @@ class Decoder {
   RawColumns<Shape> query_;
   std::array<uint32_t, Shape::kThreadRows> values_;
   uint32_t z_;
+  int32_t mark_word_ = 0;
 };
 
 /// The row as it stands before earlier work is done, which may yet change it. It counts as live if
@@ -149,7 +164,7 @@ SB_DEVICE bool await_and_decode(const ScanArgs<Rule>& args, const Place& place) 
   if (guess.is_live) decoder.start_loads(guess);
   const Row row = row_from(args.batch, place.row, words);
   if (is_chunked(args.batch, row)) return true;
-  if (!row.is_live || row.length != 1) return false;
+  if (!row.is_live || row.length != 1 || (Shape::kLogged && row.is_verify)) return false;
   SB_PROBE("scan.steps.decode");
   if (!guess.is_live || guess.begin != row.begin || guess.read_slot != row.read_slot ||
       !row.has_state) {
@@ -157,7 +172,7 @@ SB_DEVICE bool await_and_decode(const ScanArgs<Rule>& args, const Place& place) 
     decoder.locate(row.begin);
     decoder.start_loads(row);
   }
-  decoder.finish(row.write_slot);
+  decoder.finish(row);
   return true;
 }
 

@@ -24,7 +24,7 @@ class State {
 
   template <class Args>
   SB_DEVICE State(const Args& args, const Place& place)
-      : dtype_(args.tensors.pools.state.dtype),
+      : dtype_(Shape::kLogged ? DType::kF32 : args.tensors.pools.state.dtype),
         key_dim_(Shape::kGeneral ? args.key_dim : Shape::kChunks * kChunkColumns),
         rows_left_(args.value_dim - place.first_row - Shape::row_of(0)),
         first_((place.head * args.value_dim + place.first_row + Shape::row_of(0)) * key_dim_ +
@@ -146,11 +146,13 @@ class State {
     }
   }
 
+  /// Returns u.
   template <class Rule>
-  SB_DEVICE void update(const Token<Shape>& token) {
+  SB_DEVICE RowValues update(const Token<Shape>& token) {
     const RowValues correction = correction_for<Rule>(token);
     decay(token.gates.decay);
     add(correction, token.key);
+    return correction;
   }
 
  private:

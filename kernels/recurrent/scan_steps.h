@@ -1,6 +1,7 @@
 // The recurrence itself, on tokens that are staged in shared memory.
 #pragma once
 
+#include "kernels/recurrent/scan_log.h"
 #include "kernels/recurrent/scan_state.h"
 
 namespace samebits::recurrent {
@@ -11,10 +12,13 @@ class Steps {
   SB_DEVICE Steps(State<Shape>& state, const KeyTile<Shape>& keys, RowTile<Shape>& rows)
       : state_(state), keys_(keys), rows_(rows) {}
 
-  SB_DEVICE void run(int from, int to) {
+  /// `note(index, token, u)` hears of each update.
+  template <class Note>
+  SB_DEVICE void run(int from, int to, Note note) {
     SB_UNROLL_BY(1)
     for (int index = from; index < to; ++index) {
-      state_.template update<Rule>(token_at(index));
+      const Token<Shape> token = token_at(index);
+      note(index, token, state_.template update<Rule>(token));
       observe(query_at(index), index);
     }
   }
@@ -86,12 +90,18 @@ template <class Shape, class Rule>
 class Stepper {
  public:
   SB_DEVICE Stepper(const ScanArgs<Rule>& args, const Row& row, const Place& place)
-      : args_(args), row_(row), state_(args, place) {
+      : args_(args), row_(row), state_(args, place), logbook_(args, place) {
+    if constexpr (Shape::kLogged) mark_word_ = logbook_.read_mark(row);
     state_.start_load(args.tensors.pools.state, row);
     save_ = next_save(args.batch, row, 0);
   }
 
-  SB_DEVICE void finish_load() { state_.finish_load(); }
+  SB_DEVICE void finish_load() {
+    state_.finish_load();
+    if (!Shape::kLogged) return;
+    const Mark mark = logbook_.replay(row_.read_slot, mark_word_, state_);
+    if (keeps_drafts()) mark_word_ = make_room(mark).word();
+  }
 
   /// Through the tile that starts at the row's token `first`. It is empty for an empty row.
   SB_DEVICE void advance(int first, const KeyTile<Shape>& keys, RowTile<Shape>& rows) {
@@ -102,11 +112,19 @@ class Stepper {
     do {
       const int stop = std::min({end, save_.position, rounds_each_token ? position + 1 : end});
       Steps<Shape, Rule> steps(state_, keys, rows);
-      if (Shape::kPipelined && stop - position == Shape::kTokens) {
+      if (keeps_drafts()) {
+        SB_PROBE("scan.log.drafts");
+        const Mark mark = Mark::of(mark_word_);
+        steps.run(position - first, stop - first,
+                  [&](int index, const auto& token, const auto& correction) {
+                    logbook_.append(row_.write_slot, {mark.length + first + index, mark.bank},
+                                    token, correction);
+                  });
+      } else if (Shape::kPipelined && stop - position == Shape::kTokens) {
         SB_PROBE("scan.steps.whole_tile");
         steps.run_whole_tile();
       } else {
-        steps.run(position - first, stop - first);
+        steps.run(position - first, stop - first, [](const auto&... /*update*/) {});
       }
       position = stop;
       if (is_due_for_rounding(position)) state_.round();
@@ -115,6 +133,23 @@ class Stepper {
   }
 
  private:
+  [[nodiscard]] SB_DEVICE bool keeps_drafts() const {
+    return Shape::kLogged && row_.is_verify && row_.write_slot >= 0;
+  }
+
+  /// Leaves the write slot with the state that the row starts from, and room for its drafts.
+  SB_DEVICE Mark make_room(Mark mark) {
+    if (row_.has_state && row_.write_slot == row_.read_slot &&
+        mark.length + row_.length <= kLogEntries)
+      return mark;
+    SB_PROBE("scan.log.emptied_for_drafts");
+    const Output<4>& pool = args_.tensors.pools.state;
+    const Mark empty = {0, mark.bank ^ 1};
+    state_.store(pool.data, row_.write_slot * pool.strides[0]);
+    logbook_.set_mark(row_.write_slot, empty);
+    return empty;
+  }
+
   [[nodiscard]] SB_DEVICE bool is_due_for_rounding(int position) const {
     if (!state_.is_16_bit() || position == 0 || position == row_.length) return false;
     if (!row_.is_prefill) {
@@ -127,16 +162,22 @@ class Stepper {
   }
 
   SB_DEVICE void save() {
-    const auto& [state, snapshots] = args_.tensors.pools;
+    const StatePools& pools = args_.tensors.pools;
     const bool is_snapshot = save_.is_snapshot(args_.batch);
-    state_.store(is_snapshot ? snapshots.data : state.data,
-                 save_.slot * (is_snapshot ? snapshots.strides[0] : state.strides[0]));
+    if (is_snapshot || !keeps_drafts()) {
+      void* pool = is_snapshot ? pools.snapshots.data : pools.state.data;
+      state_.store(
+          pool, save_.slot * (is_snapshot ? pools.snapshots.strides[0] : pools.state.strides[0]));
+      if (Shape::kLogged && pool == pools.state.data) logbook_.set_mark(save_.slot, {});
+    }
     save_ = next_save(args_.batch, row_, save_.column + 1);
   }
 
   const ScanArgs<Rule>& args_;
   const Row& row_;
   State<Shape> state_;
+  Logbook<Shape, Rule> logbook_;
+  int32_t mark_word_ = 0;
   Save save_;
 };
 

@@ -16,8 +16,10 @@ inline constexpr int kRowLanes = 8;
 inline constexpr int kLaneGroups = simt::kWarpSize / kRowLanes;
 inline constexpr int kChunkColumns = 4 * kRowLanes;
 
-template <ScanKernel kKernel, int kMostColumns, int kRows = kFewWarpRows>
+/// Calls with a log have kernels of their own, so that the others keep their registers.
+template <ScanKernel kKernel, bool kHasLog, int kMostColumns, int kRows = kFewWarpRows>
 struct ScanShape {
+  static constexpr bool kLogged = kHasLog;
   static constexpr bool kPipelined = kKernel == ScanKernel::kPipelined;
   static constexpr bool kGeneral = kKernel == ScanKernel::kGeneral;
   static constexpr int kChunks = kMostColumns / kChunkColumns;
@@ -101,6 +103,8 @@ struct ScanArgs {
   int value_dim;
   bool keys_are_packed;
   bool decodes_at_once;  ///< A row of one token needs no staging.
+  bool defers;
+  Log log;
 };
 
 /// Which rows of which head a warp works on.

@@ -1,4 +1,5 @@
-// The launchers of conv1d, gdn, mamba2, gated_norm and commit: each validates, plans and launches.
+// The launchers of conv1d, gdn, mamba2, gated_norm and the calls between steps: each validates,
+// plans and launches.
 #include <algorithm>
 #include <utility>
 
@@ -36,6 +37,7 @@ Status scan(const Params& params, const ScanNames& names, Stream stream, Recurre
   check.pools(params.pools);
   check.array(names.value, tensors.value, kHalfTypes, {kAnyTokens, heads, value_dim});
   check.grouping(names.key_groups, groups, heads);
+  check.log_fits(params.batch, params.pools, groups);
   check.array(names.key, tensors.key, dtype, {tokens, groups, key_dim});
   check.array(names.query, tensors.query, dtype, {tokens, groups, key_dim});
   check.optional_array("z", tensors.z, dtype, {tokens, heads, value_dim});
@@ -67,6 +69,11 @@ void order_axes(Output<3>& from, Output<3>& to) {
     std::swap(pool->shape[1], pool->shape[2]);
     std::swap(pool->strides[1], pool->strides[2]);
   }
+}
+
+void check_logged_pools(const StatePools& pools, CallCheck& check) {
+  check.pools(pools);
+  if (!check.is_empty()) check.pointer("log.data", pools.log.data, 16, check.device());
 }
 
 Status check_commit(const CommitParams& params, CallCheck& check) {
@@ -120,7 +127,7 @@ Status conv1d(const Conv1dParams& params, Stream stream, Workspace /*workspace*/
               {recurrent::kAnyTokens, {1, kRecurrentMaxChannels}});
   check.array("out", params.out, only(params.x.dtype), {tokens, channels});
   check.apart("out", params.out.data, "x", params.x.data);
-  check.conv(params.conv, params.x, rows);
+  check.conv(params.conv, params.x, params.batch);
   if (has_no_work(check, launched)) return check.status();
 
   const recurrent::TiledPlan chosen = recurrent::plan_conv(check.device(), params);
@@ -176,6 +183,35 @@ Status commit(const CommitParams& params, Stream stream) {
     check.add(recurrent::launch_commit(check.device(), params, from, to, stream));
   }
   return check.status();
+}
+
+Status accept(const AcceptParams& params, Stream stream) {
+  const bool has_state = params.pools.state.data != nullptr;
+  CallCheck check(has_state ? "state" : "conv_state",
+                  has_state ? params.pools.state.data : params.conv_state.data,
+                  params.slots.size == 0);
+  check.vector("slots", params.slots, {0, kRecurrentMaxRows});
+  check.vector("accepted", params.accepted, params.slots.size);
+  check.status_word(params.status);
+  if (has_state) recurrent::check_logged_pools(params.pools, check);
+  if (params.conv_state.data != nullptr) {
+    check.in_range("conv_width", params.conv_width, kConvMinWidth, kConvMaxWidth);
+    check.array("conv_state", params.conv_state, recurrent::kAnyType,
+                {recurrent::kAnySlots,
+                 {1, kRecurrentMaxChannels},
+                 {params.conv_width - 1, kRecurrentMaxSnapshots}});
+  }
+  if (!check.ok() || check.is_empty()) return check.status();
+  return recurrent::launch_accept(check.device(), params, stream);
+}
+
+Status flush(const FlushParams& params, Stream stream) {
+  CallCheck check("state", params.pools.state.data, params.slots.size == 0);
+  check.vector("slots", params.slots, {0, kRecurrentMaxRows});
+  check.status_word(params.status);
+  recurrent::check_logged_pools(params.pools, check);
+  if (!check.ok() || check.is_empty()) return check.status();
+  return recurrent::launch_flush(check.device(), params, stream);
 }
 
 }  // namespace samebits

@@ -140,7 +140,7 @@ SB_DEVICE void write_words(void* address, Words<kCount> words) {
   *static_cast<NativeWords<kCount>*>(address) = std::bit_cast<NativeWords<kCount>>(words);
 }
 
-/// Starts a copy of 8 or 16 aligned bytes from global to shared memory.
+/// Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory.
 template <int kBytes>
 SB_DEVICE void copy_if(bool condition, void* to, const void* from) {
 #define SB_COPY(cache)                                                                             \
@@ -152,7 +152,7 @@ SB_DEVICE void copy_if(bool condition, void* to, const void* from) {
   if constexpr (kBytes == 16) {
     SB_COPY("cg");
   } else {
-    SB_COPY("ca");  // Only the larger size may pass L1 by.
+    SB_COPY("ca");  // Only the largest size may pass L1 by.
   }
 #undef SB_COPY
 }

@@ -72,6 +72,18 @@ class Reader {
             call_.number("pad_slot", -1),
             status()};
   }
+  [[nodiscard]] AcceptParams accept() const {
+    return {get("accepted"),
+            get("slots"),
+            pools(),
+            get("conv_state"),
+            call_.number("conv_width", AcceptParams{}.conv_width),
+            call_.number("pad_slot", -1),
+            status()};
+  }
+  [[nodiscard]] FlushParams flush() const {
+    return {get("slots"), pools(), call_.number("pad_slot", -1), status()};
+  }
 
  private:
   [[nodiscard]] Field get(std::string_view name) const { return {call_, name}; }
@@ -82,7 +94,7 @@ class Reader {
     return call_.has("status") ? call_.vector<uint32_t>("status").data : nullptr;
   }
   [[nodiscard]] Numerics numerics() const { return call_.choice("numerics", GdnParams{}.numerics); }
-  [[nodiscard]] StatePools pools() const { return {get("state"), get("snapshots")}; }
+  [[nodiscard]] StatePools pools() const { return {get("state"), get("snapshots"), get("log")}; }
 
   [[nodiscard]] RecurrentBatch batch() const {
     return {call_.offsets("offsets"),
@@ -94,7 +106,8 @@ class Reader {
             get("snapshot_positions"),
             call_.number("pad_slot", -1),
             status(),
-            call_.number("longest_row", 0)};
+            call_.number("longest_row", 0),
+            get("is_verify")};
   }
 
   [[nodiscard]] Conv conv() const {
@@ -149,6 +162,7 @@ Status with_params(const CallReader& call, const Visit& visit) {
 }
 
 Status plan_call(const CallReader& call, SamebitsReport& report) {
+  if (!contains(recurrent::op_names(), call.op())) return {};
   return with_params(call, [&](const auto& params, auto /*launcher*/) {
     Device device;
     const Status status = device_of(params.out.data, device);
@@ -159,6 +173,8 @@ Status plan_call(const CallReader& call, SamebitsReport& report) {
 
 Status run_call(const CallReader& call, SamebitsReport& report) {
   if (call.op() == recurrent::kCommit) return commit(Reader(call).commit(), call.stream());
+  if (call.op() == recurrent::kAccept) return accept(Reader(call).accept(), call.stream());
+  if (call.op() == recurrent::kFlush) return flush(Reader(call).flush(), call.stream());
   return with_params(call, [&](const auto& params, auto launcher) {
     RecurrentPlan launched;
     const Status status = launcher(params, call.stream(), call.workspace(), &launched);
@@ -176,7 +192,7 @@ Adapter recurrent_adapter() {
           run_call,
           samebits::recurrent::kProbes,
           samebits::recurrent::take_all_probe_hits,
-          {recurrent::kCommit}};
+          {recurrent::kCommit, recurrent::kAccept, recurrent::kFlush}};
 }
 
 }  // namespace samebits::harness::builtin

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 
+#include "properties/errors.h"
 #include "properties/recurrent/checks.h"
 
 namespace samebits::harness::recurrent {
@@ -14,8 +15,13 @@ constexpr std::array kRaggedLengths = {
     1061, 1155, 1814, 895,  166, 602, 1954, 2048, 1271, 1243, 1027, 838, 1723, 1953, 573,  1991,
     1067, 1450, 1659, 1467, 389, 405, 256,  303,  1353, 1779, 1934, 571, 1296, 413,  1578, 1};
 
-Setup shuffled(Setup setup) {
+Setup timed_setup(const Subject& subject) {
+  Setup setup = subject.own_setup();
   setup.slot_shuffle = 1;
+  if (!subject.spec().serving.log) return setup;
+  if (!subject.takes().has(Feature::kLog))
+    throw Unsupported("the target does not take the feature log");
+  setup.logging = {true, true, 1};
   return setup;
 }
 
@@ -24,11 +30,15 @@ class RecurrentWorkload final : public Workload {
   RecurrentWorkload(Spec spec, Trial& trial)
       : spec_(std::move(spec)),
         subject_(spec_, trial),
-        engine_(trial, spec_, subject_.history(), shuffled(subject_.own_setup())) {
-    engine_.load(call());
+        engine_(trial, spec_, subject_.history(), timed_setup(subject_)) {
+    if (spec_.serving.log) {
+      stagger_logs();
+    } else {
+      engine_.load(call());
+    }
   }
 
-  void enqueue() override { subject_.trial().enqueue(engine_.arguments(call())); }
+  void enqueue() override { engine_.enqueue_step(call()); }
 
   [[nodiscard]] Traffic traffic() const override {
     const auto state =
@@ -46,6 +56,7 @@ class RecurrentWorkload final : public Workload {
     for (const ScheduledRow& row : call().rows) {
       if (row.turn.request < 0) continue;
       traffic.read += row.has_state ? state : 0;
+      if (spec_.serving.log) continue;  // With a long enough log, no state is ever written.
       traffic.written += state * (row.snapshot_slots.size() + (row.write_slot >= 0 ? 1 : 0));
     }
     return traffic;
@@ -66,6 +77,20 @@ class RecurrentWorkload final : public Workload {
 
  private:
   [[nodiscard]] const Call& call() const { return engine_.schedule().calls.front(); }
+
+  /// Leaves the rows spread evenly over a log's cycle, so that each call takes the average time.
+  void stagger_logs() {
+    constexpr size_t kCycle = kLogEntries + 1;
+    for (size_t turn = 0; turn < kCycle; ++turn) {
+      Call earlier = call();
+      for (size_t row = 0; row < earlier.rows.size(); ++row) {
+        if (turn > 0) earlier.rows[row].is_arrival = false;
+        if (row % kCycle != turn) earlier.rows[row].flush_slot = -1;
+      }
+      engine_.load(earlier);
+      subject_.call(engine_, earlier);
+    }
+  }
 
   Spec spec_;
   Subject subject_;
@@ -128,6 +153,14 @@ class Shapes {
     Spec& verify = add(64, 4, "verify");
     verify.steps[0].rows[0].kind = RowKind::kVerify;
     verify.serving.speculation = Speculation::kCommit;
+    const auto with_log = [&](int rows, int tokens, const char* how) -> Row& {
+      Spec& spec = add(rows, tokens, how);
+      spec.serving.log = true;
+      spec.options.numerics = Numerics::kRecurrent;
+      return spec.steps[0].rows[0];
+    };
+    for (const int rows : {1, 8, 64, 256}) with_log(rows, 1, "with a log");
+    with_log(64, 4, "verify and accept 3") = {0, RowKind::kVerify, 4, 3};
     add(8, 1, "recurrent").options.numerics = Numerics::kRecurrent;
     add(1, 8192, "recurrent").options.numerics = Numerics::kRecurrent;
     add_prefills();

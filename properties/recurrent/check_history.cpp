@@ -60,11 +60,8 @@ bool check_repeat(Subject& subject) {
   return true;
 }
 
-bool check_graph(Subject& subject) {
+Trace play_in_graph(const Subject& subject, Engine& engine) {
   Trial& trial = subject.trial();
-  if (!trial.target().has_graphs() || !subject.can_pad()) return false;
-  const Trace& expected = subject.baseline();
-  Engine engine(trial, subject.spec(), subject.history(), subject.setup());
   const Schedule& schedule = engine.schedule();
 
   // Engines capture on dummy requests, at the largest batch that the graph will serve.
@@ -78,7 +75,7 @@ bool check_graph(Subject& subject) {
   for (Call& call : calls) {
     if (call.graph) call = schedule.padded(call);
   }
-  const Trace replayed = subject.play(engine, calls, [&](Engine&, const Call& call) {
+  return subject.play(engine, calls, [&](Engine&, const Call& call) {
     if (call.graph) {
       trial.launch(graph);
       trial.wait();
@@ -86,9 +83,16 @@ bool check_graph(Subject& subject) {
       subject.call(engine, call);
     }
   });
-  return subject.expect_same(expected, replayed, "graph replay differs from eager calls",
-                             fmt::format("the capture was on {} empty rows and {} tokens",
-                                         dummy.rows.size(), dummy.tokens));
+}
+
+bool check_graph(Subject& subject) {
+  if (!subject.trial().target().has_graphs() || !subject.can_pad()) return false;
+  const Trace& expected = subject.baseline();
+  Engine engine(subject.trial(), subject.spec(), subject.history(), subject.setup());
+  return subject.expect_same(
+      expected, play_in_graph(subject, engine), "graph replay differs from eager calls",
+      fmt::format("the capture was on {} empty rows and {} tokens", engine.schedule().most_rows,
+                  engine.schedule().most_tokens));
 }
 
 }  // namespace samebits::harness::recurrent

@@ -27,6 +27,11 @@ bool check_verify(Subject& subject);
 // check_history.cpp
 bool check_repeat(Subject& subject);
 bool check_graph(Subject& subject);
+/// Captures a call on empty rows, and replays it for the steps that allow it.
+Trace play_in_graph(const Subject& subject, Engine& engine);
+
+// check_deferred.cpp
+bool check_deferred(Subject& subject);
 
 // check_dispatch.cpp
 bool check_hint(Subject& subject);

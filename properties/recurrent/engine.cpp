@@ -1,6 +1,7 @@
 #include "properties/recurrent/engine.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "properties/recurrent/recording.h"
@@ -29,7 +30,7 @@ Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Set
     : trial_(trial),
       spec_(spec),
       setup_(setup),
-      schedule_(schedule_of(spec, history, setup.slot_shuffle, setup.numerics)),
+      schedule_(schedule_of(spec, history, setup.slot_shuffle, setup.numerics, setup.logging)),
       storage_(trial.space(), spec, setup.layout, schedule_, setup.poison, setup.state_layout),
       operands_(operands_of(spec)) {
   set_options();
@@ -126,6 +127,12 @@ void Engine::fill_arrivals(const Call& call) {
     fill(Role::kState, spec_.geometry.state_dtype, slots_of(storage_.tensors().at("state")),
          states);
   }
+  if (schedule_.logging.is_on) {
+    const Tensor& log = storage_.tensors().at("log");
+    const auto slots =
+        states | std::views::transform(&Source::line) | std::ranges::to<std::vector>();
+    write_lines(trial_.space(), log, slots, Words(slots.size() * log.shape[1]));
+  }
   if (spec_.has_conv()) {
     Tensor pool = storage_.tensors().at("conv_state");
     pool.shape[2] = spec_.geometry.width - 1;
@@ -158,7 +165,7 @@ Arguments Engine::arguments(const Call& call) const {
   Arguments arguments = shared_;
   arguments.tensors = storage_.tensors();
   for (auto& [name, tensor] : arguments.tensors) {
-    if (tensor.dtype.code == kDLInt || tensor.dtype.code == kDLUInt) {
+    if (name != "log" && (tensor.dtype.code == kDLInt || tensor.dtype.code == kDLUInt)) {
       tensor.shape[0] = std::ssize(call.rows) + (name == "offsets" ? 1 : 0);
     }
   }
@@ -166,7 +173,9 @@ Arguments Engine::arguments(const Call& call) const {
   for (const Operand& operand : operands_) {
     if (operand.is_per_token()) arguments.tensors.at(operand.name).shape[0] = call.tokens;
   }
-  for (const char* name : {"workspace", "accepted", "slots"}) arguments.tensors.erase(name);
+  for (const char* name :
+       {"workspace", "accepted", "slots", "accepted_drafts", "draft_slots", "flush_slots"})
+    arguments.tensors.erase(name);
   for (const char* name : {"state", "snapshots"}) {
     if (setup_.state_layout == StateLayout::kVK || !arguments.tensors.contains(name)) continue;
     Tensor& pool = arguments.tensors.at(name);
@@ -177,23 +186,42 @@ Arguments Engine::arguments(const Call& call) const {
   return arguments;
 }
 
-Arguments Engine::commit_arguments(const Arguments& call) const {
-  Arguments commit = {kCommit, {}, {{"pad_slot", call.options.at("pad_slot")}}, {}};
-  for (const char* name :
-       {"snapshot_slots", "state", "snapshots", "conv_state", "conv_snapshots", "status"}) {
-    if (call.tensors.contains(name)) commit.tensors[name] = call.tensors.at(name);
+Arguments Engine::follow_up(const char* op, const Call& call, const std::vector<std::string>& pools,
+                            const std::map<std::string, std::string>& lists) const {
+  Arguments next = arguments(call);
+  next.op = op;
+  next.workspace = {};
+  std::erase_if(next.options, [](const auto& option) { return option.first != "pad_slot"; });
+  std::erase_if(next.tensors, [&](const auto& tensor) {
+    return tensor.first != "status" && !contains(pools, tensor.first);
+  });
+  for (const auto& [name, stored] : lists) {
+    next.tensors[name] = storage_.tensors().at(stored);
+    next.tensors[name].shape = {std::ssize(call.rows)};
   }
-  for (const char* name : {"accepted", "slots"}) {
-    commit.tensors[name] = storage_.tensors().at(name);
-    commit.tensors[name].shape = call.tensors.at("read_slots").shape;
-  }
-  return commit;
+  return next;
+}
+
+void Engine::enqueue_step(const Call& call, int stream) {
+  report_ = trial_.enqueue(arguments(call), stream);
+  if (!schedule_.accepts) return;
+  Arguments accept = follow_up(kAccept, call, {"state", "log", "conv_state"},
+                               {{"accepted", "accepted_drafts"}, {"slots", "draft_slots"}});
+  accept.options["conv_width"] = spec_.geometry.width;
+  trial_.enqueue(accept, stream);
 }
 
 void Engine::enqueue(const Call& call, int stream) {
-  const Arguments given = arguments(call);
-  report_ = trial_.enqueue(given, stream);
-  if (schedule_.commits && spec_.has_batch()) trial_.enqueue(commit_arguments(given), stream);
+  enqueue_step(call, stream);
+  if (schedule_.commits && spec_.has_batch()) {
+    trial_.enqueue(
+        follow_up(kCommit, call,
+                  {"snapshot_slots", "state", "snapshots", "log", "conv_state", "conv_snapshots"},
+                  {{"accepted", "accepted"}, {"slots", "slots"}}),
+        stream);
+  }
+  if (schedule_.logging.flush_period > 0)
+    trial_.enqueue(follow_up(kFlush, call, {"state", "log"}, {{"slots", "flush_slots"}}), stream);
 }
 
 Reading Engine::read_tokens(const std::string& name, const std::vector<RowTrace>& traces) const {
@@ -274,8 +302,11 @@ void Engine::finish_traces(std::vector<RowTrace>& traces) const {
     trace.origin = trial_.origin_of(storage_.tensors().at("out").data);
     trace.out = out[0].take(trace.row.turn.tokens);
     trace.saves.clear();
-    for (const Saved& saved : trace.row.saves)
+    for (const Saved& saved : trace.row.saves) {
       trace.saves.push_back(take_states(pools, saved.home));
+      if (schedule_.logging.is_on && saved.is_kept && trace.row.flush_slot < 0)
+        trace.saves.back().state.clear();  // Some of it may be in the log.
+    }
   }
 }
 
@@ -301,10 +332,13 @@ std::map<std::string, std::vector<int>> Engine::owned_lines(const Call& call) co
         owned[pool_name(true, home.in_second_pool)].push_back(home.conv_slot);
     }
     // An empty row that moves with no state writes zeros, which nobody reads.
-    if (row.turn.move && row.saves.size() == row.snapshot_slots.size()) {
+    if (row.turn.request < 0) continue;
+    if (row.logs_drafts || (row.turn.move && row.saves.size() == row.snapshot_slots.size())) {
       for (const char* pool : {"state", "conv_state"}) owned[pool].push_back(row.write_slot);
     }
+    if (row.flush_slot >= 0) owned["state"].push_back(row.flush_slot);
   }
+  owned["log"] = owned["state"];
   if (!spec_.has_batch()) owned["out"] = first_lines(call.tokens);
   std::erase_if(owned,
                 [&](const auto& entry) { return !storage_.tensors().contains(entry.first); });

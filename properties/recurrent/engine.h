@@ -24,6 +24,7 @@ struct Setup {
   StateLayout state_layout = StateLayout::kVK;
   bool gives_decays = false;
   Numerics numerics = Numerics::kRecurrent;
+  Logging logging = {};
 };
 
 /// Empty where the operator, or the place, has none.
@@ -56,8 +57,10 @@ class Engine {
   /// Writes the call's metadata and inputs, and the states of the requests that arrive with it.
   void load(const Call& call);
   [[nodiscard]] Arguments arguments(const Call& call) const;
-  /// Starts the operator, and then the commit if the history has one.
+  /// Starts the operator, and then the commit, accept and flush that the history has.
   void enqueue(const Call& call, int stream = 0);
+  /// The operator alone, but for the accept that drafts in a log cannot do without.
+  void enqueue_step(const Call& call, int stream = 0);
   [[nodiscard]] const Report& report() const { return report_; }
 
   /// Before the call: the traces of some of its rows, with what they read if `with_inputs`.
@@ -79,7 +82,10 @@ class Engine {
   void fill_tokens(const Call& call);
   void fill_arrivals(const Call& call);
   void write_tables(const Call& call);
-  [[nodiscard]] Arguments commit_arguments(const Arguments& call) const;
+  /// A call between steps, with those of `pools` that the engine has, and `lists` under new names.
+  [[nodiscard]] Arguments follow_up(const char* op, const Call& call,
+                                    const std::vector<std::string>& pools,
+                                    const std::map<std::string, std::string>& lists) const;
   [[nodiscard]] Pools read_states(const std::vector<Home>& homes) const;
   /// For each of the homes that were read, in turn.
   States take_states(Pools& pools, const Home& home) const;

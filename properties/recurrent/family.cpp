@@ -28,6 +28,7 @@ bool check_property(Property property, Subject& subject) {
     case Property::kVerify: return subject.spec().has_batch() && check_verify(subject);
     case Property::kHint: return check_hint(subject);
     case Property::kExtras: return false;
+    case Property::kDeferred: return check_deferred(subject);
     case Property::kGraph: return check_graph(subject);
     case Property::kRoute: return check_route(subject);
     case Property::kReject: return check_reject(subject);

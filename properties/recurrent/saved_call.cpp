@@ -196,6 +196,9 @@ void read_serving(const LiveCall& call, Serving& serving) {
 }  // namespace
 
 void save_call(LiveCall& call, const std::filesystem::path& path) {
+  if (call.has("log") || call.has("is_verify"))
+    throw InputError(
+        "a case cannot hold a log; flush it, and save the call without log and is_verify");
   Spec spec;
   spec.header.op = call.op();
   read_geometry(call, spec);

@@ -49,7 +49,7 @@ struct Tenant {
 
 class Scheduler {
  public:
-  Scheduler(const Spec& spec, const History& history, int shuffle)
+  Scheduler(const Spec& spec, const History& history, int shuffle, const Logging& logging)
       : history_(history),
         speculation_(spec.serving.speculation),
         in_window_(speculation_ == Speculation::kWindow && spec.has_conv()),
@@ -58,6 +58,7 @@ class Scheduler {
     schedule_.owners = history.owners;
     schedule_.pad_slot = spec.serving.pad_slot;
     schedule_.has_conv_tables = in_window_;
+    schedule_.logging = logging;
   }
 
   Schedule run() && {
@@ -153,13 +154,24 @@ class Scheduler {
     if (in_window_ && turn.kind != RowKind::kPrefill) {
       schedule_.spare_conv_columns = std::max(schedule_.spare_conv_columns, turn.tokens - 1);
     }
-    if (turn.kind == RowKind::kVerify) {
+    const Logging& logging = schedule_.logging;
+    if (turn.kind == RowKind::kVerify && logging.takes_drafts && !in_window_ &&
+        turn.tokens <= kLogEntries) {
+      verify_in_log(row, tenant);
+    } else if (turn.kind == RowKind::kVerify) {
       verify(row, tenant);
     } else {
       advance(row, tenant);
     }
     const int cut = turn.kind == RowKind::kVerify ? turn.accept : turn.tokens;
     if (row.has_state || cut > 0) row.saves.push_back({cut, tenant.home, true});
+    const bool is_last = batch + 1 == history_.batches.size();
+    const uint32_t draw = (owner.seed + static_cast<uint32_t>(batch)) * 0x9E3779B9U >> 16;
+    // A slot that has no state yet holds garbage, and a shared one no entries.
+    if (logging.flush_period > 0 && (is_last || draw % logging.flush_period == 0) &&
+        (row.has_state || cut > 0) && tenant.home.slot == tenant.own_slot) {
+      row.flush_slot = tenant.own_slot;
+    }
     if (tenant.last_batch == batch) {
       slots_.retire(tenant.own_slot);
       if (in_window_) slots_.retire(tenant.home.conv_slot);
@@ -195,6 +207,14 @@ class Scheduler {
     if (row.turn.move) move_out(tenant);
     row.write_slot = tenant.own_slot;
     tenant.home = home_after(row, tenant, row.turn.tokens);
+  }
+
+  void verify_in_log(ScheduledRow& row, Tenant& tenant) {
+    if (row.turn.move) move_out(tenant);
+    row.logs_drafts = schedule_.accepts = true;
+    row.write_slot = tenant.own_slot;
+    tenant.home = home_after(row, tenant, row.turn.accept);
+    schedule_.spare_conv_columns = std::max(schedule_.spare_conv_columns, row.turn.tokens);
   }
 
   void verify(ScheduledRow& row, Tenant& tenant) {
@@ -246,8 +266,9 @@ std::pair<int, int> snapshot_entry(const Schedule& schedule, const ScheduledRow&
 
 }  // namespace
 
-Schedule schedule_of(const Spec& spec, const History& history, int shuffle, Numerics numerics) {
-  Schedule schedule = Scheduler(spec, history, shuffle).run();
+Schedule schedule_of(const Spec& spec, const History& history, int shuffle, Numerics numerics,
+                     const Logging& logging) {
+  Schedule schedule = Scheduler(spec, history, shuffle, logging).run();
   schedule.numerics = numerics;
   return schedule;
 }
@@ -286,6 +307,10 @@ std::map<std::string, Table> tables_of(const Schedule& schedule, const Call& cal
     add("conv_offsets", row.initial.conv_offset, !schedule.has_conv_tables);
     add("accepted", row.accepted, !schedule.commits);
     add("slots", row.commit_slot, !schedule.commits);
+    add("is_verify", row.logs_drafts ? 1 : 0, !schedule.accepts);
+    add("accepted_drafts", row.logs_drafts ? row.turn.accept : 0, !schedule.accepts);
+    add("draft_slots", row.logs_drafts ? row.write_slot : schedule.pad_slot, !schedule.accepts);
+    add("flush_slots", row.flush_slot, schedule.logging.flush_period == 0);
     for (int column = 0; column < schedule.snapshot_columns; ++column) {
       const auto [slot, position] = snapshot_entry(schedule, row, column);
       add("snapshot_slots", slot, false);

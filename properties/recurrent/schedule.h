@@ -25,6 +25,14 @@ struct Saved {
   bool is_kept;  ///< The request goes on from it.
 };
 
+/// How an engine uses a log.
+struct Logging {
+  bool is_on = false;
+  bool takes_drafts = false;  ///< In place of the case's speculation, where they fit.
+  /// About one row in this many is flushed after its call, and every row of the last. 0 for none.
+  int flush_period = 0;
+};
+
 struct ScheduledRow {
   Turn turn = {};
   int begin = 0;
@@ -37,6 +45,8 @@ struct ScheduledRow {
   int accepted = 0;  ///< For the commit call, as is the next.
   int commit_slot = -1;
   std::vector<Saved> saves = {};
+  bool logs_drafts = false;
+  int flush_slot = -1;
 };
 
 struct Call {
@@ -59,6 +69,8 @@ struct Schedule {
   int spare_conv_columns = 0;
   bool has_conv_tables = false;
   bool commits = false;
+  bool accepts = false;
+  Logging logging;
   Numerics numerics = Numerics::kRecurrent;
 
   /// Adds the empty, inactive rows that bring a call up to the shape of a captured graph.
@@ -70,7 +82,7 @@ inline constexpr int kPastThePool = INT32_MAX - 1;
 
 /// Freed slots are handed on at once, still dirty. Fresh ones come in an order that `shuffle` sets.
 Schedule schedule_of(const Spec& spec, const History& history, int shuffle,
-                     Numerics numerics = Numerics::kRecurrent);
+                     Numerics numerics = Numerics::kRecurrent, const Logging& logging = {});
 
 /// A call's integer tensors by name. Optional ones are there even if they hold only defaults.
 struct Table {

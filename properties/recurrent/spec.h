@@ -73,6 +73,7 @@ struct Serving {
   int pad_slot = -1;
   int longest_row = 0;
   int launches = 0;  ///< For `repeat`. 0 leaves it to the target's budget.
+  bool log = false;  ///< For `bench`. `deferred` always passes one, and other properties never.
 };
 
 enum class Far : uint8_t { kNone, kSlots, kTokens };

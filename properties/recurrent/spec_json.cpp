@@ -34,6 +34,7 @@ void describe(Fields& fields, Serving& serving) {
   fields.optional("pad_slot", serving.pad_slot, {-1, kMaxSlot});
   fields.optional("longest_row", serving.longest_row, kTokens);
   fields.optional("launches", serving.launches, {0, 10'000});
+  fields.optional("log", serving.log);
 }
 
 void describe(Fields& fields, OwnView& own) {

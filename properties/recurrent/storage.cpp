@@ -136,6 +136,15 @@ void Storage::add_pools(const Spec& spec, StateLayout state_layout) {
     if (layout_.conv_channels_last) pool.strides = {pool.strides[0], 1, channels};
   };
   if (spec.has_scan()) add_state("state", schedule_.slots);
+  if (schedule_.logging.is_on) {
+    const int64_t words =
+        log_words(geometry.heads, geometry.groups, geometry.value_dim, geometry.key_dim);
+    const View aligned = {.row_gap = layout_.pools.row_gap / 4 * 4,
+                          .reversed = layout_.pools.reversed};
+    tensors_["log"] =
+        add_buffer("log", kInt32, schedule_.slots, words, aligned, layout_.far == Far::kSlots)
+            .matrix();
+  }
   if (spec.has_conv())
     add_conv("conv_state", schedule_.slots, geometry.width - 1 + schedule_.spare_conv_columns);
   if (schedule_.second_pool_slots == 0) return;
@@ -152,7 +161,7 @@ void Storage::add_tables() {
     }
   }
   for (const std::string& name : needed) {
-    DLDataType dtype = name == "has_state" || name == "is_prefill" ? kUint8 : kInt32;
+    DLDataType dtype = name == "has_state" || name.starts_with("is_") ? kUint8 : kInt32;
     if (name == "offsets" && layout_.wide_offsets) dtype = kInt64;
     std::vector<int64_t> shape = {schedule_.most_rows + (name == "offsets" ? 1 : 0)};
     if (name.starts_with("snapshot")) shape.push_back(schedule_.snapshot_columns);

@@ -32,6 +32,9 @@ std::vector<std::string> op_names();
 
 /// The call that follows a verify step whose snapshots went to a second pool.
 inline constexpr const char* kCommit = "commit";
+/// The calls that go with a log.
+inline constexpr const char* kAccept = "accept";
+inline constexpr const char* kFlush = "flush";
 
 /// What a target may take beyond the usual call: compact tensors, offsets and slots.
 enum class Feature : uint8_t {
@@ -45,12 +48,13 @@ enum class Feature : uint8_t {
   kOptions,     ///< Anything but a case's default options.
   kSplitAnywhere,
   kChunked,  ///< Both kinds of `numerics`.
+  kLog,      ///< With `is_verify`, `accept` and `flush`.
 };
 
 constexpr auto names_of(Feature /*tag*/) {
   return std::to_array<std::string_view>({"strided", "reset", "padding", "write_slots", "snapshots",
                                           "commit", "conv_window", "options", "split_anywhere",
-                                          "chunked"});
+                                          "chunked", "log"});
 }
 
 /// What the operator computes.

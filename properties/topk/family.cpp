@@ -29,6 +29,7 @@ bool check_property(Property property, Subject& subject) {
     case Property::kVerify: return check_verify(subject);
     case Property::kHint: return check_hint(subject);
     case Property::kExtras: return check_extras(subject);
+    case Property::kDeferred: return false;
     case Property::kGraph: return check_graph(subject);
     case Property::kRoute: return check_route(subject);
     case Property::kReject: return check_reject(subject);

@@ -3,10 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ._core import log_words
 from .harness import check, save_case
 from .operators import (
+    accept,
     commit,
     conv1d,
+    flush,
     gated_norm,
     gdn,
     gdn_layer,
@@ -18,12 +21,15 @@ from .operators import (
 )
 
 __all__ = [
+    "accept",
     "check",
     "commit",
     "conv1d",
+    "flush",
     "gated_norm",
     "gdn",
     "gdn_layer",
+    "log_words",
     "mamba2",
     "mamba2_layer",
     "save_case",

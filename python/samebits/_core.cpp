@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "python/samebits/_arrays.h"
+#include "samebits/recurrent.h"
 #include "samebits/target.h"
 
 namespace samebits::python {
@@ -161,7 +162,7 @@ class Operator {
     if (code != SAMEBITS_REFUSED) raise_unless_ok(code, report);
     // Most operators need no workspace, and so are not asked until they refuse to run without.
     nb::object workspace;
-    if (packed.call()->workspace == nullptr && op_ != "commit" &&
+    if (packed.call()->workspace == nullptr &&
         kernels.plan(packed.call(), &report) == SAMEBITS_OK && report.workspace_bytes > 0) {
       has_needed_workspace_ = true;
       workspace = bytes_beside(packed.first_array(), report.workspace_bytes);
@@ -225,6 +226,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace samebits::python;
   // torch keeps its operators past the end of the interpreter.
   nb::set_leak_warnings(false);
+  module.def("log_words", samebits::log_words, nb::arg("heads"), nb::arg("groups"),
+             nb::arg("value_dim"), nb::arg("key_dim"),
+             "The int32 columns of a log. `groups` is the number of key heads.");
   nb::class_<Home>(module, "Home").def(nb::init<std::string>());
   nb::enum_<Kind>(module, "Kind")
       .value("Input", Kind::kInput)

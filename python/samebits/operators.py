@@ -110,6 +110,7 @@ def conv1d(
     pad_slot: int = -1,
     longest_row: int = 0,
     status: Output | None = None,
+    is_verify: Input | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -143,6 +144,8 @@ def gdn(
     pad_slot: int = -1,
     longest_row: int = 0,
     status: Output | None = None,
+    log: Output | None = None,
+    is_verify: Input | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -180,6 +183,8 @@ def mamba2(
     pad_slot: int = -1,
     longest_row: int = 0,
     status: Output | None = None,
+    log: Output | None = None,
+    is_verify: Input | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -237,6 +242,8 @@ def gdn_layer(
     pad_slot: int = -1,
     longest_row: int = 0,
     status: Output | None = None,
+    log: Output | None = None,
+    is_verify: Input | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -279,6 +286,8 @@ def mamba2_layer(
     pad_slot: int = -1,
     longest_row: int = 0,
     status: Output | None = None,
+    log: Output | None = None,
+    is_verify: Input | None = None,
     workspace: Workspace | None = None,
     stream: Stream | None = None,
 ) -> None:
@@ -297,6 +306,36 @@ def commit(
     conv_snapshots: Input | None = None,
     pad_slot: int = -1,
     status: Output | None = None,
+    log: Output | None = None,
     stream: Stream | None = None,
 ) -> None:
     """After a verify step, copies each row's accepted snapshot into its slot."""
+
+
+@operator
+def accept(
+    accepted: Input,
+    slots: Input,
+    *,
+    state: Input | None = None,
+    log: Output | None = None,
+    conv_state: Output | None = None,
+    conv_width: int = 4,
+    pad_slot: int = -1,
+    status: Output | None = None,
+    stream: Stream | None = None,
+) -> None:
+    """After a step with `is_verify`, keeps each row's first drafts."""
+
+
+@operator
+def flush(
+    slots: Input,
+    state: Output,
+    log: Output,
+    *,
+    pad_slot: int = -1,
+    status: Output | None = None,
+    stream: Stream | None = None,
+) -> None:
+    """Brings the slots' states up to date, and empties their logs."""

@@ -23,9 +23,11 @@ POSITIONAL = {
     "gdn_layer": "x z a b conv_weight norm_weight conv_state state offsets read_slots out",
     "mamba2_layer": "x z dt a conv_weight norm_weight conv_state state offsets read_slots out",
     "commit": "snapshot_slots accepted slots",
+    "accept": "accepted slots",
+    "flush": "slots state log",
     "topk_block_maxima": "logits seq_lens block_maxima",
 }
-HELPERS = ("commit", "topk_block_maxima")
+HELPERS = ("commit", "accept", "flush", "topk_block_maxima")
 OPERATORS = [name for name in POSITIONAL if name not in HELPERS]
 REAL_OPTIONS = {"scale", "dt_min", "dt_max", "epsilon"}
 FLAG_OPTIONS = {"silu", "l2_norm", "double_beta", "softplus", "gate_first"}
@@ -164,8 +166,8 @@ class Module:
             takes.setdefault("compression", function.takes("compress_ratio"))
         if is_gathered:
             features = takes.get("features", [])
-            if {"snapshots", "commit", "conv_window"} & set(features):
-                raise ContractError("CONTRACT: snapshots and conv windows need states: slots")
+            if {"snapshots", "commit", "conv_window", "log"} & set(features):
+                raise ContractError("CONTRACT: snapshots, conv windows and logs need states: slots")
             takes["features"] = [*features, "reset", "write_slots"]
             takes.setdefault("pad_output", "any")
         return {"name": name, "properties": properties, "takes": takes}

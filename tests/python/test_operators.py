@@ -85,7 +85,7 @@ def test_bad_arguments_are_named():
 
 
 def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, cli, no_corpus):
-    properties = ["oracle", "frame", "extras"] + ["graph"] * (device == "cuda")
+    properties = ["oracle", "frame", "extras", "deferred"] + ["graph"] * (device == "cuda")
     features = [
         "strided",
         "reset",
@@ -95,6 +95,7 @@ def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, 
         "commit",
         "conv_window",
         "options",
+        "log",
     ]
     recurrent = {"dtypes": ["bf16", "f16"], "state_dtypes": ["f32", "bf16"], "features": features}
     top_k = {"strided": True, "extras": True}

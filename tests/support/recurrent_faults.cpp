@@ -34,7 +34,7 @@ void run_and_spoil(Call& call, int token, const std::function<bool(int32_t lengt
   }
 }
 
-/// The four that TensorRT-LLM had.
+/// The four that TensorRT-LLM had, and one of the log's.
 Faults serving_faults() {
   return {
       {"decode_joins_the_prefill",
@@ -43,6 +43,10 @@ Faults serving_faults() {
          for (int64_t row = 0; row < rows_of(call); ++row)
            has_prefill = has_prefill || length_of(call, row) > 1;
          run_and_spoil(call, 0, [&](int32_t length) { return has_prefill && length == 1; });
+       }},
+      {"never_flushes",
+       [](Call& call) {
+         if (call.has("out") || call.has("accepted")) call.run();
        }},
       {"resets_in_a_launch_of_its_own",
        [](Call& call) {

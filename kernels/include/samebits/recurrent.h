@@ -27,6 +27,9 @@ inline constexpr int kRecurrentMaxKeyDim = 256;  ///< It must also be a multiple
 /// rounded after each chunk, and any other row's after each token.
 inline constexpr int kChunkTokens = 64;
 
+/// The updates that a slot's log holds, and so the most tokens of a verify row that uses it.
+inline constexpr int kLogEntries = 8;
+
 enum class Numerics : uint8_t {
   kRecurrent,  ///< Every row takes the recurrence, token by token. The same bits on every GPU.
   /// Prefill rows take tensor cores, chunk by chunk, and other rows the recurrence. The same bits
@@ -67,13 +70,27 @@ struct RecurrentBatch {
   uint32_t* status = nullptr;
   /// The row length to tune for, or 0 to guess it from the shapes. It changes no bit.
   int longest_row = 0;
+  /// [rows], by default false. True leaves the row's tokens in its write slot as drafts, which
+  /// count only once `accept` has taken them. It needs a log, and a conv window with a spare column
+  /// for each token. Such a row is no prefill. With more tokens than fit, its slot counts as bad.
+  Vector<const uint8_t> is_verify = {};
 };
 
 /// The state of GDN or Mamba2, in any type. Each slot is dense, and the slot stride is free.
 struct StatePools {
   Output<4> state;           ///< [slots, heads, V, K]
   Output<4> snapshots = {};  ///< Optional, of the same type and slot shape.
+  /// Optional, for fp32 state: [slots, log_words], aligned to 16 bytes. Decodes then note their
+  /// updates here and write the state only now and then, with the same bits. So every call on the
+  /// pool must be given it, until `flush`. A row of zeros is an empty log.
+  Matrix<int32_t> log = {};
 };
+
+/// The columns of a log. `groups` is the number of key heads.
+constexpr int64_t log_words(int64_t heads, int64_t groups, int64_t value_dim, int64_t key_dim) {
+  const int64_t strips = heads * ((value_dim + 7) / 8);
+  return (strips + 7) / 8 * 8 + kLogEntries * (8 * strips + 2 * heads + 2 * groups * key_dim);
+}
 
 struct RecurrentPlan {
   const char* kernel = "";  ///< "operator/variant"
@@ -98,5 +115,33 @@ struct CommitParams {
 };
 
 Status commit(const CommitParams& params, Stream stream);
+
+/// After a step with `is_verify`, and before the next on those slots, keeps each row's first
+/// drafts.
+///
+/// A row whose slot is negative or `pad_slot` is passed over. So is one with a slot out of range,
+/// or a count that no row could have had, which sets `kStatusBadSlot`.
+struct AcceptParams {
+  Vector<const int32_t> accepted;  ///< [rows], from 0 to the row's tokens.
+  Vector<const int32_t> slots;     ///< [rows]: the step's write slots.
+  StatePools pools = {};           ///< Optional, with a log.
+  Output<3> conv_state = {};       ///< Optional, as in `Conv`.
+  int conv_width = 4;
+  int pad_slot = -1;
+  uint32_t* status = nullptr;
+};
+
+Status accept(const AcceptParams& params, Stream stream);
+
+/// Brings states up to date and empties their logs, so that other code can read them. Drafts that
+/// have not been accepted are lost.
+struct FlushParams {
+  Vector<const int32_t> slots;  ///< Distinct, or else negative or `pad_slot` for none.
+  StatePools pools;
+  int pad_slot = -1;
+  uint32_t* status = nullptr;  ///< Gets `kStatusBadSlot` for a slot out of range.
+};
+
+Status flush(const FlushParams& params, Stream stream);
 
 }  // namespace samebits
