@@ -126,7 +126,7 @@ class Export {
           << std::ifstream(folder_ / Transcript::kEvidence).rdbuf();
     const std::string text = texts.str();
     for (const fs::path& file : fs::directory_iterator(folder_ / Transcript::kData)) {
-      if (text.find(file.filename()) == std::string::npos) fs::remove(file);
+      if (!text.contains(file.filename().string())) fs::remove(file);
     }
   }
 

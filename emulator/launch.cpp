@@ -61,7 +61,7 @@ const char* objection(const Device& device, const simt::Grid& grid) {
 Status run(const simt::Grid& grid, const simt::KernelCall& call) {
   const std::scoped_lock lock(machine().mutex);
   std::vector<int> order(grid.clusters);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::shuffle(order, machine().random);
   // Acquired only after the last cluster, so that ThreadSanitizer sees them as concurrent.
   uint64_t done = 0;

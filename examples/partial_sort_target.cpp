@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <ranges>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,7 +27,7 @@ const DLTensor& tensor(const SamebitsCall* call, std::string_view name) {
 
 void select(std::span<const float> scores, std::span<int32_t> out) {
   std::vector<int32_t> order(scores.size());
-  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::iota(order | std::views::reverse, 0);
   const auto chosen = order.begin() + std::min(std::ssize(out), std::ssize(order));
   std::partial_sort(order.begin(), chosen, order.end(), [&](int32_t a, int32_t b) {
     return std::isnan(scores[a]) ? !std::isnan(scores[b]) : scores[a] > scores[b];

@@ -47,7 +47,8 @@ Status launch(const Device& device, const Grid& grid, Stream stream, void (*kern
     reinterpret_cast<void (*)(Args)>(erased)(*static_cast<const Args*>(bytes));
   };
   return launch(device, grid, stream,
-                {reinterpret_cast<void (*)()>(kernel), &args, sizeof(Args), invoke});
+                {reinterpret_cast<void (*)()>(kernel), static_cast<const void*>(&args),
+                 sizeof(Args), invoke});
 }
 
 }  // namespace samebits::simt

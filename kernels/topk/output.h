@@ -52,19 +52,41 @@ class Mapping {
   uint32_t offset_ = 0;
 };
 
+/// A row's part of each output. Those that the call lacks are null.
+template <class Bits>
+struct Outputs {
+  Vector<int32_t> out;
+  Vector<int32_t> indices;
+  Vector<Bits> values;
+  Vector<int32_t> prior;
+
+  static SB_DEVICE Outputs of(const KernelArgs& args, int row) {
+    return {row_of(args.out, row), row_of(args.extras.indices, row),
+            row_of(as<Bits>(args.extras.values), row),
+            is_last_row(args, row) ? prior_of(args, row) : Vector<int32_t>{}};
+  }
+
+  SB_DEVICE void write(int slot, int index, int32_t mapped, Bits value) const {
+    out.data[slot * out.stride] = mapped;
+    if (indices.data != nullptr) indices.data[slot * indices.stride] = index;
+    if (values.data != nullptr) {
+      SB_PROBE("topk.output.values");
+      values.data[slot * values.stride] = value;
+    }
+    if (prior.data != nullptr) {
+      SB_PROBE("topk.output.prior");
+      simt::write_relaxed(prior.data + slot * prior.stride, index);
+    }
+  }
+};
+
 template <class Format, class IndexAt>
 SB_DEVICE void write_with_extras(const KernelArgs& args, int row_index, const Row<Format>& row,
                                  const Team& team, Slots slots, IndexAt index_at) {
   using Bits = typename Format::Bits;
   constexpr Bits kLowestFinite = Format::kSign + Format::kInfinity - 1;
   const Mapping mapping(args, row_index);
-  const auto out = row_of(args.out, row_index);
-  const auto indices = row_of(args.extras.indices, row_index);
-  const auto values = row_of(as<Bits>(args.extras.values), row_index);
-  const auto prior = is_last_row(args, row_index) ? prior_of(args, row_index) : Vector<int32_t>{};
-  if (values.data != nullptr) SB_PROBE("topk.output.values");
-  if (prior.data != nullptr) SB_PROBE("topk.output.prior");
-
+  const auto outputs = Outputs<Bits>::of(args, row_index);
   for (int base = team.thread; base < slots.count; base += kWriteBatch * team.threads) {
     int index[kWriteBatch];
     int32_t mapped[kWriteBatch];
@@ -75,16 +97,13 @@ SB_DEVICE void write_with_extras(const KernelArgs& args, int row_index, const Ro
       index[item] = place < slots.count ? index_at(place) : -1;
       mapped[item] = mapping(index[item]);
       value[item] =
-          values.data != nullptr && index[item] >= 0 ? row.at(index[item]) : kLowestFinite;
+          outputs.values.data != nullptr && index[item] >= 0 ? row.at(index[item]) : kLowestFinite;
     }
     SB_UNROLL
     for (int item = 0; item < kWriteBatch; ++item) {
-      if (base + item * team.threads >= slots.count) continue;
-      const int slot = slots.first + base + item * team.threads;
-      out.data[slot * out.stride] = mapped[item];
-      if (indices.data != nullptr) indices.data[slot * indices.stride] = index[item];
-      if (values.data != nullptr) values.data[slot * values.stride] = value[item];
-      if (prior.data != nullptr) simt::write_relaxed(prior.data + slot * prior.stride, index[item]);
+      const int place = base + item * team.threads;
+      if (place < slots.count)
+        outputs.write(slots.first + place, index[item], mapped[item], value[item]);
     }
   }
 }

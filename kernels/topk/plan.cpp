@@ -21,6 +21,7 @@ constexpr int kMinWideSlice = 32768;
 constexpr int kMinBlocksPerWinner = 4;
 /// Shorter rows end too soon for their order to matter.
 constexpr int kMinSortedRow = 65536;
+constexpr int kCapacityStep = 128;
 
 void fall_back(TopkPlan& plan, const char* reason) {
   plan.fallback = true;
@@ -86,7 +87,6 @@ void choose_cluster(const Device& device, const TopkBounds& bounds, TopkPlan& pl
 
 /// Room for what a sampled threshold admits, with four standard deviations to spare.
 int capacity_for(const TopkBounds& bounds, bool uses_hints) {
-  constexpr int kStep = 512;
   const auto length = static_cast<int>(
       std::clamp<int64_t>(bounds.longest_row, bounds.k + Sampling::kMinSize, kTopkMaxWidth));
   const Sampling sampling = Sampling::of(length);
@@ -95,7 +95,7 @@ int capacity_for(const TopkBounds& bounds, bool uses_hints) {
   const double admitted =
       std::min<double>(std::max(sampled, uses_hints ? 4.0 * bounds.k : 0), length);
   const int least = std::max({static_cast<int>(admitted), sampling.size, bounds.k + kRun});
-  return std::min((least + kStep - 1) / kStep * kStep, kMaxCapacity);
+  return std::min((least + kCapacityStep - 1) / kCapacityStep * kCapacityStep, kMaxCapacity);
 }
 
 /// A block with an SM to itself must keep it busy. Where blocks share one, small ones do best,
@@ -117,6 +117,10 @@ void choose_block(const Device& device, const TopkBounds& bounds, TopkPlan& plan
 
 void fit_shared_memory(const Device& device, const TopkBounds& bounds, TopkPlan& plan) {
   const auto bytes = [&] { return Storage::of(plan, bounds.k, size_of(bounds.dtype)).end; };
+  // A second block on the SM is worth more than a deeper ring.
+  constexpr int kDriverBytesPerBlock = 1024;
+  const int half = device.shared_bytes_per_sm / 2 - kDriverBytesPerBlock;
+  while (bounds.rows > device.sm_count && plan.depth > 1 && bytes() > half) --plan.depth;
   while (bytes() > device.shared_bytes_per_block) {
     SB_PROBE("topk.plan.short_of_room");
     if (plan.depth > 1) {
@@ -124,7 +128,7 @@ void fit_shared_memory(const Device& device, const TopkBounds& bounds, TopkPlan&
     } else if (plan.threads > kMinThreads) {
       plan.threads /= 2;
     } else {
-      plan.capacity -= 512;
+      plan.capacity -= kCapacityStep;
     }
   }
   plan.shared_bytes = bytes();

@@ -40,8 +40,7 @@ std::vector<std::string> probes_of(const Adapter& adapter, const std::string& op
     const auto reaches = [&](const NamedDevice& named) {
       return probe.reachable == nullptr || probe.reachable(named.device);
     };
-    const bool is_listed =
-        fmt::format(" {} ", probe.operators).find(" " + op + " ") != std::string::npos;
+    const bool is_listed = fmt::format(" {} ", probe.operators).contains(" " + op + " ");
     if (kProbed && (probe.operators.empty() || is_listed) &&
         std::ranges::any_of(devices, reaches)) {
       names.emplace_back(probe.name);

@@ -35,7 +35,7 @@ class Features {
 
 /// The same for all sizes from one power of two to the next.
 inline int magnitude_of(int64_t size) {
-  return size < 0 ? -1 : static_cast<int>(std::bit_width(static_cast<uint64_t>(size)));
+  return size < 0 ? -1 : std::bit_width(static_cast<uint64_t>(size));
 }
 
 }  // namespace samebits::harness

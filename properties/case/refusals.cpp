@@ -53,10 +53,7 @@ void expect_refusals(Trial& trial, const Arguments& valid, const std::vector<Spo
     // C++ knows the tensor conv_weight as the member conv.weight.
     std::string message = report.message;
     std::ranges::replace(message, '.', '_');
-    const auto says = [&](const std::string& text) {
-      return message.find(text) != std::string::npos;
-    };
-    if (says(spoiler.field) && says(spoiler.value)) continue;
+    if (message.contains(spoiler.field) && message.contains(spoiler.value)) continue;
     trial.fail(
         {.kind = "a refusal does not name the field and its value",
          .detail = spoiler.what,

@@ -38,7 +38,7 @@ void transfer(Space& space, const Locator& tensor, std::span<const int> lines,
 
 std::vector<int> first_lines(int64_t count) {
   std::vector<int> lines(count);
-  std::iota(lines.begin(), lines.end(), 0);
+  std::iota(lines.begin(), lines.end(), 0);  // NOLINT(modernize-use-ranges): nvcc has C++20.
   return lines;
 }
 

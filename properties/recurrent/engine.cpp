@@ -42,7 +42,7 @@ Engine::Engine(Trial& trial, const Spec& spec, const History& history, const Set
 
 void Engine::set_options() {
   const Options& options = spec_.options;
-  const auto set = [&](const char* name, bool applies, auto value) {
+  const auto set = [&](const char* name, bool applies, const auto& value) {
     if (applies) shared_.options[name] = value;
   };
   const auto flag = [](bool value) { return int64_t{value ? 1 : 0}; };

@@ -59,7 +59,7 @@ std::vector<Property> for_coverage(const Header& header, const Verdict& verdict)
 /// Uses nothing of the target, so that a sick GPU is never taken for a faulty kernel.
 void expect_sound_gpu(Space& space) {
   std::vector<int32_t> pattern(1 << 18);
-  std::iota(pattern.begin(), pattern.end(), INT32_MIN / 3);
+  std::ranges::iota(pattern, INT32_MIN / 3);
   Buffer buffer(space, kInt32, 1, std::ssize(pattern));
   buffer.write(pattern);
   if (buffer.read() != pattern)

@@ -91,9 +91,10 @@ void add_engines(const Spec& usual, std::vector<Spec>& specs) {
   add("narrow", [](Spec&, Request& request) { request.scores = {Pattern::kNormal, 100, 0.01}; });
   add("specials", [](Spec&, Request& request) { request.scores = {Pattern::kSpecials}; });
   add("misleading", [](Spec&, Request& request) {
-    const auto sampling = samebits::topk::Sampling::of(request.length);
+    using samebits::topk::Sampling;
+    const auto sampling = Sampling::of(request.length);
     request.marks = {
-        {Place::kComb, sampling.size, 0, sampling.kRun, sampling.spacing, {Pattern::kNormal, 3}}};
+        {Place::kComb, sampling.size, 0, Sampling::kRun, sampling.spacing, {Pattern::kNormal, 3}}};
   });
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 Picks run_of(int first, int count) {
   Picks picks(count);
-  std::iota(picks.begin(), picks.end(), first);
+  std::ranges::iota(picks, first);
   return picks;
 }
 

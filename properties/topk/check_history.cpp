@@ -24,7 +24,7 @@ int launches_for(Subject& subject) {
 std::pair<Batch, Indices> padded(Subject& subject, int step, int groups) {
   const Batch& batch = subject.enter(step);
   Picks picks(batch.size());
-  std::iota(picks.begin(), picks.end(), 0);
+  std::ranges::iota(picks, 0);
   picks.resize(picks.size() + groups - batch.groups(), -1);
   return subject.pick(step, picks, batch.next_n);
 }

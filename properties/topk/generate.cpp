@@ -133,6 +133,14 @@ void draw_steps(Spec& spec, int count) {
   }
 }
 
+void draw_length_rule(Spec& spec, const Takes& takes) {
+  Geometry& geometry = spec.geometry;
+  if (takes.drafts) geometry.next_n = one_in(2) ? 1 : between(2, 4);
+  if (takes.compression) geometry.compress_ratio = one_of({1, 1, 4, between(2, 7)});
+  if (takes.usual_ratio > 0) geometry.compress_ratio = takes.usual_ratio;
+  spec.options.per_row_lengths = takes.per_row_lengths && one_in(5);
+}
+
 }  // namespace
 
 Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& op) {
@@ -140,12 +148,7 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   Spec spec = draw_frame(takes, op, draw_k(takes));
   Geometry& geometry = spec.geometry;
   if (!contract.profiles.empty()) spec.header.machine.profile = one_of(contract.profiles);
-  if (spec.is_decode()) {
-    if (takes.drafts) geometry.next_n = one_in(2) ? 1 : between(2, 4);
-    if (takes.compression) geometry.compress_ratio = one_of({1, 1, 4, between(2, 7)});
-    if (takes.usual_ratio > 0) geometry.compress_ratio = takes.usual_ratio;
-    spec.options.per_row_lengths = takes.per_row_lengths && one_in(5);
-  }
+  if (spec.is_decode()) draw_length_rule(spec, takes);
 
   const bool is_largest = one_in(64);
   const bool is_history = !is_largest && spec.extras.slots > 0 && one_in(2);

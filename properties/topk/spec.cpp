@@ -123,7 +123,7 @@ bool Spec::has_hints() const {
 std::vector<int> Spec::batch_of(const Step& step) const {
   if (!step.batch.empty()) return step.batch;
   std::vector<int> all(requests.size());
-  std::iota(all.begin(), all.end(), 0);
+  std::ranges::iota(all, 0);
   return all;
 }
 

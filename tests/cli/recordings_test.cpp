@@ -1,5 +1,6 @@
 // Cases that name a safetensors file of real logits.
 #include <numeric>
+#include <ranges>
 
 #include "properties/format/safetensors.h"
 #include "tests/support/program.h"
@@ -24,7 +25,7 @@ class Recordings : public testing::Test {
  protected:
   /// Falling scores, but for one late winner in row 3.
   Recordings() {
-    std::iota(logits_.rbegin(), logits_.rend(), 0.0F);
+    std::ranges::iota(logits_ | std::views::reverse, 0);
     logits_[3 * kWidth + 5000] = 1e9F;
     save({{"seq_lens", stored("I64", {3}, lengths_)}, {"hints", stored("I32", {3, 4}, hints_)}});
   }

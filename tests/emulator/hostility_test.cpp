@@ -169,9 +169,10 @@ TEST_F(Emulator, ASmallCopyLandsOnlyWhenItsGroupIsAwaited) {
 }
 
 TEST_F(Emulator, APeerMustHaveStartedAndNotExited) {
-  EXPECT_THAT(run([](Args) { emulator::peer_address(simt::shared_memory(), 1 - simt::cluster_rank()); },
-                  {1, 2, 32, 64}),
-              HasSubstr("has started"));
+  EXPECT_THAT(
+      run([](Args) { emulator::peer_address(simt::shared_memory(), 1 - simt::cluster_rank()); },
+          {1, 2, 32, 64}),
+      HasSubstr("has started"));
   const Kernel no_last_barrier = [](Args) {
     simt::sync_cluster();
     emulator::peer_address(simt::shared_memory(), 1 - simt::cluster_rank());

@@ -25,7 +25,7 @@ void exchange(Args args) {
   words[simt::thread_index()] = 1;
   args.between();
   const int value = *emulator::in_block(words + (simt::thread_index() ^ args.partner_mask),
-                                    simt::cluster_rank() ^ args.partner_block);
+                                        simt::cluster_rank() ^ args.partner_block);
   simt::sync_cluster();
   if (simt::thread_index() + simt::cluster_rank() == 0) args.out[0] = value;
 }

@@ -24,7 +24,7 @@ class BlockMaximum : public OnMachine {
  protected:
   template <int kLanes>
   std::vector<float> of(const std::vector<float>& scores) {
-    float* there = upload(scores);
+    auto* there = upload(scores);
     Device device;
     EXPECT_TRUE(device_of(there, device).ok());
     EXPECT_TRUE(simt::launch(device, {1, 1, 32, 0}, nullptr, reduce_in_place<kLanes>, there).ok());

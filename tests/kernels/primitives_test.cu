@@ -154,8 +154,8 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
     case Use::kPeer: return hear_from_next_block(id);
     case Use::kCopies: return use_copies(args);
     case Use::kBits:
-      return simt::lowest_bit(args.in[id % 4] | 0x100) * 10000 + simt::popcount(args.in[id % 4]) * 100 +
-             simt::bit_width(args.in[id % 4]);
+      return simt::lowest_bit(args.in[id % 4] | 0x100) * 10000 +
+             simt::popcount(args.in[id % 4]) * 100 + simt::bit_width(args.in[id % 4]);
     case Use::kPairs:
       return (simt::pair_exceeds<numerics::BF16>(args.in[id % 4], args.in[4]) & 0x00FF00FF) |
              (simt::pair_exceeds<numerics::F16>(args.in[id % 4], args.in[4]) & 0xFF00FF00);
@@ -263,7 +263,8 @@ TEST_F(Primitives, EveryHalfWidensAsOnTheHost) {
     if ((bits & 0x7FFF) > 0x7C00) {
       ASSERT_TRUE(std::isnan(numerics::float_of(widened[bits]))) << bits;
     } else {
-      ASSERT_EQ(widened[bits], numerics::bits_of(numerics::F16::widen(static_cast<uint16_t>(bits))));
+      ASSERT_EQ(widened[bits],
+                numerics::bits_of(numerics::F16::widen(static_cast<uint16_t>(bits))));
     }
   }
 }

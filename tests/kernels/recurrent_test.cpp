@@ -201,7 +201,7 @@ TEST_F(Engines, VllmPutsDecodesFirstWithASlotForEachDraft) {
 TEST_F(Engines, SglangPadsWithEmptyRowsAndCachesPrefixes) {
   const GdnLayerParams layer = new_layer();
   std::vector<int> prompt(70);
-  std::iota(prompt.begin(), prompt.end(), 100);
+  std::ranges::iota(prompt, 100);
   // The state at the last chunk boundary goes to slot 6, for the prefix cache.
   const auto first = step(layer,
                           {.offsets = ints({0, 70, 70}),
@@ -257,7 +257,7 @@ class Digests : public Engines {
     GdnLayerParams layer = new_layer();
     layer.numerics = numerics;
     std::vector<int> tokens(100);
-    std::iota(tokens.begin(), tokens.end(), 0);
+    std::ranges::iota(tokens, 0);
     const RecurrentBatch batch = {
         .offsets = ints({0, 100}), .read_slots = ints({0}), .has_state = flags({0})};
     std::vector<Halves> results = step(layer, batch, tokens);

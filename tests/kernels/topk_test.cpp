@@ -52,9 +52,9 @@ TEST_F(Topk, PrefillCountsFromTheWindowAndFlagsBadOnes) {
 
 TEST_F(Topk, EveryEngineTakesTheLongestRowAndLargestK) {
   std::vector<float> rising(kTopkMaxWidth);
-  std::iota(rising.begin(), rising.end(), 0.0F);
+  std::ranges::iota(rising, 0);
   Ints last(kTopkMaxK);
-  std::iota(last.begin(), last.end(), kTopkMaxWidth - kTopkMaxK);
+  std::ranges::iota(last, kTopkMaxWidth - kTopkMaxK);
   TopkDecodeParams params;
   params.logits = {upload(rising), 1, kTopkMaxWidth};
   params.seq_lens = {upload(Ints{kTopkMaxWidth}), 1};
@@ -113,18 +113,19 @@ TEST_F(Topk, MaximaCoverTheScoresThatCompete) {
   scores[40] = NAN;
   scores[65] = -2;
   scores[66] = 9;
-  float* maxima = upload<float>({1, 1, 1, 1});
+  auto* maxima = upload<float>({1, 1, 1, 1});
   ASSERT_TRUE(topk_block_maxima({.logits = {upload(scores), 1, 100},
                                  .seq_lens = {upload(Ints{66}), 1},
                                  .block_maxima = {maxima, 1, 4}},
-                                nullptr).ok());
+                                nullptr)
+                  .ok());
   EXPECT_THAT(download(maxima, 4), ElementsAre(-3, testing::IsNan(), -2, 1));
 }
 
 // Maxima that are too low break the contract, and are the one way to see what goes unread.
 TEST_F(Topk, BlocksBelowTheThresholdAreSkipped) {
   std::vector<float> scores(1 << 15);
-  std::iota(scores.begin(), scores.end(), 0.0F);
+  std::ranges::iota(scores, 0);
   std::vector<float> maxima(scores.size() / kTopkBlock, INFINITY);
   scores[5000] = 1e9;
   std::fill_n(&maxima[5000 / kTopkBlock - 1], 3, 0.0F);

@@ -47,7 +47,7 @@ TEST(Comb, BuffersLieInEachOthersGapsAndNeverMeet) {
 
 TEST_F(Memory, LargeCopiesComeBackWhole) {
   std::vector<int32_t> values(3 * Space::kMostSharedBytes + 5);
-  std::iota(values.begin(), values.end(), 1);
+  std::ranges::iota(values, 1);
   Buffer buffer(space(), kInt32, 1, std::ssize(values));
   buffer.write(values);
   EXPECT_TRUE(buffer.read() == values);

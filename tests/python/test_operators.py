@@ -105,7 +105,8 @@ def test_the_signatures_are_those_of_a_target_and_give_the_oracles_bits(device, 
         "compiles": False,
         "properties": properties,
         "budget": {"work": 1 << 18, "row_cost": 40 << 10},
-        "topk_decode": top_k | {"engines": ["auto", "hinted", "block_skipping"], "makes_maxima": True},
+        "topk_decode": top_k
+        | {"engines": ["auto", "hinted", "block_skipping"], "makes_maxima": True},
         "topk_prefill": top_k,
     } | dict.fromkeys(
         ["conv1d", "gdn", "mamba2", "gated_norm", "gdn_layer", "mamba2_layer"], recurrent

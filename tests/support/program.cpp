@@ -63,8 +63,7 @@ std::string Scratch::catch_planted(const std::string& fault, const std::string& 
       run(fmt::format("{} check --op {} --property {} --cases 40", faulty(fault), op, property));
   EXPECT_EQ(found.code, 1) << found.text;
   for (const harness::Json& finding : found.json["findings"]) {
-    if (finding["property"] != property ||
-        finding["kind"].get<std::string>().find(kind) == std::string::npos)
+    if (finding["property"] != property || !finding["kind"].get<std::string>().contains(kind))
       continue;
     const Outcome again = run(faulty(fault) + " info && " + finding["replay"].get<std::string>());
     EXPECT_EQ(again.code, 1) << again.text;
