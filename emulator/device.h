@@ -14,6 +14,7 @@
 #include <span>
 
 #include "emulator/fiber.h"
+#include "emulator/sanitizers.h"
 #include "numerics/portable.h"
 
 #define SB_DEVICE inline
@@ -185,8 +186,12 @@ void copy_if(bool condition, void* to, const void* from) {
   if (!condition) return;
   emulator::require_aligned(to, kBytes);
   emulator::require_aligned(from, kBytes);
-  std::memset(to, 0xFF, kBytes);
-  emulator::queue({to, from, kBytes});
+  if constexpr (emulator::sanitizers::kFindsRaces) {
+    std::memcpy(to, from, kBytes);  // ThreadSanitizer would report races on the queue itself.
+  } else {
+    std::memset(to, 0xFF, kBytes);
+    emulator::queue({to, from, kBytes});
+  }
 }
 void commit_copies();
 inline void await_copies(int spared) {
