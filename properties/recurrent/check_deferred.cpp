@@ -11,7 +11,7 @@ namespace samebits::harness::recurrent {
 namespace {
 
 /// The case's last requests go on for long enough to fill a log, each at its own pace. Then some
-/// meet what must see a log's entries: a prompt, a move or a snapshot.
+/// meet what must see a log's entries: a prompt or a move.
 class Sequel {
  public:
   explicit Sequel(const Subject& subject)
@@ -34,7 +34,8 @@ class Sequel {
       Batch batch = {.step = history_.batches.back().step};
       for (auto& [owner, kept] : kept_) {
         if (step == 0 && owner != kept_.begin()->first && one_in(2)) continue;
-        const Row row = step + 2 == steps ? last_but_one() : usual(speculates);
+        Row row = step + 2 == steps ? last_but_one() : usual(speculates);
+        if (step + 1 == steps && row.kind == RowKind::kDecode) row.move = may_move();
         const int salt = row.kind == RowKind::kVerify ? kMaxSteps + 1 + step : 0;
         batch.turns.push_back({row, kept, salt});
         batch.turns.back().request = owner;
@@ -51,6 +52,8 @@ class Sequel {
   }
   int up_to(int most) { return static_cast<int>(random_() % (most + 1)); }
   bool one_in(int odds) { return up_to(odds - 1) == 0; }
+
+  bool may_move() { return !one_in(3) && takes_.has(Feature::kWriteSlots); }
 
   Row usual(bool speculates) {
     if (!speculates || one_in(4)) return {};

@@ -27,7 +27,7 @@ constexpr auto kPlanted = std::to_array<Planted>({
     {"verifies_as_a_prefill", "mamba2", "verify", "differs from plain decodes", 1},
     {"ignores_the_conv_offset", "conv1d", "verify", "differs from plain decodes", 2},
     {"long_row_kernel_differs", "gdn", "hint", "depends on longest_row", 1},
-    {"never_flushes", "mamba2", "deferred", "a log changes the result", 1},
+    {"never_flushes", "mamba2", "deferred", "a log changes the result", 2},
     {"never_resets", "mamba2_layer", "poison", "dead memory", 1},
     {"pad_slot_is_live", "gdn", "frame", "near state", 1},
     {"assumes_a_compact_q", "gdn", "layout", "depends on the layout", 2},
