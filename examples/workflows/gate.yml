@@ -6,7 +6,7 @@ on: [pull_request]
 jobs:
   check:
     runs-on: ubuntu-latest
-    container: debian:12
+    container: ${{ vars.SAMEBITS_IMAGE }} # Yours: Debian 12 with GCC 16 and CMake 4.4.
     timeout-minutes: 30
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates

@@ -111,7 +111,8 @@ void choose_block(const Device& device, const TopkBounds& bounds, TopkPlan& plan
     plan.threads = kMaxThreads / 2;
   }
   const int64_t tiles = (slice - 1) / (int64_t{plan.threads} * kRun) + 1;
-  plan.depth = static_cast<int>(std::clamp<int64_t>(tiles, 1, bounds.dtype == DType::kF32 ? 2 : 3));
+  plan.depth =
+      static_cast<int>(std::clamp<int64_t>(tiles, 1, bounds.dtype == DType::kF32 ? 2 : kMaxDepth));
   plan.capacity = capacity_for(bounds, plan.uses_hints);
 }
 
