@@ -15,12 +15,12 @@ constexpr std::array kShapeNames = {"shape[0]", "shape[1]", "shape[2]", "shape[3
 constexpr std::array kStrideNames = {"strides[0]", "strides[1]", "strides[2]", "strides[3]"};
 constexpr float kLargest = std::numeric_limits<float>::max();
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr std::array kTypeSets = {"none", "f32",      "bf16",      "f32, bf16",
+                                  "f16",  "f32, f16", "bf16, f16", "f32, bf16, f16"};
 
 Status type_error(DType dtype, unsigned allowed) {
-  constexpr std::array kSets = {"none", "f32",      "bf16",      "f32, bf16",
-                                "f16",  "f32, f16", "bf16, f16", "f32, bf16, f16"};
-  const char* given = dtype <= DType::kF16 ? kSets[only(dtype)] : "unknown";
-  return Status::error(kInvalid, "dtype is %s; allowed: %s", given, kSets[allowed & kAnyType]);
+  const char* given = dtype <= DType::kF16 ? kTypeSets[only(dtype)] : "unknown";
+  return Status::error(kInvalid, "dtype is %s; allowed: %s", given, kTypeSets[allowed & kAnyType]);
 }
 
 }  // namespace
@@ -128,8 +128,10 @@ void CallCheck::dense_slots(const char* name, const Output<4>& pool) {
 void CallCheck::log(const StatePools& pools) {
   const auto [slots, heads, value_dim, key_dim] = pools.state.shape;
   const Matrix<int32_t>& log = pools.log;
-  if (pools.state.dtype != DType::kF32)
-    add(Status::error(kInvalid, "state.dtype has 16 bits; allowed with a log: f32"));
+  if (pools.state.dtype != DType::kF32) {
+    add(Status::error(kInvalid, "state.dtype is %s; allowed with a log: f32",
+                      kTypeSets[only(pools.state.dtype)]));
+  }
   equals("log.rows", log.rows, slots, "the state's slots");
   equals("log.column_stride", log.column_stride, 1, "a slot is dense");
   stride("log.row_stride", log.row_stride);

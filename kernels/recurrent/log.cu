@@ -89,22 +89,9 @@ struct FlushArgs {
   Output<4> state;
 };
 
-/// A block takes a strip, and a thread a column of it.
-SB_KERNEL(kThreads) void flush_strips(const FlushArgs args) {
-  static_assert(kThreads >= kRecurrentMaxKeyDim);
-  simt::await_earlier_work();
-  const int slot = args.slots.own();
-  if (slot < 0) return;
-  const int strip = args.slots.block();
-  const Mark mark = Mark::of(args.log.mark(slot, strip));
-  if (mark.length == 0) return;
-  simt::sync_block();  // All have read the mark.
-  SB_PROBE("log.flush");
-  const int column = simt::thread_index();
-  if (column == 0) args.log.mark(slot, strip) = 0;
+/// Applies the entries to one column of a strip.
+SB_DEVICE void fold(const FlushArgs& args, int slot, int strip, Mark mark, int column) {
   const auto key_dim = static_cast<int>(args.state.shape[3]);
-  if (column >= key_dim) return;
-
   const int head = strip / args.log.head_strips();
   const int first_row = strip % args.log.head_strips() * kStripRows;
   const auto rows = static_cast<int>(args.state.shape[2]) - first_row;
@@ -129,6 +116,54 @@ SB_KERNEL(kThreads) void flush_strips(const FlushArgs args) {
   for (int row = 0; row < kStripRows; ++row) {
     if (row < rows) first[row * key_dim] = elements[row];
   }
+}
+
+/// Moves one number of each entry after the first `folded` to the front.
+SB_DEVICE void move_up(float* to, const float* from, int stride, int folded) {
+  Floats<kLogEntries - 1> later = {};
+  SB_UNROLL
+  for (int entry = 0; entry < kLogEntries - 1; ++entry) {
+    if (folded + entry < kLogEntries) later[entry] = from[(folded + entry) * stride];
+  }
+  SB_UNROLL
+  for (int entry = 0; entry < kLogEntries - 1; ++entry) {
+    if (folded + entry < kLogEntries) to[entry * stride] = later[entry];
+  }
+}
+
+/// The entries after the log's end may be drafts that have yet to be accepted. Shared parts go to
+/// the other bank, since other strips may still be reading this one.
+SB_DEVICE void keep_drafts(const FlushArgs& args, int slot, int strip, Mark mark, int thread) {
+  const Log& log = args.log;
+  const auto key_dim = static_cast<int>(args.state.shape[3]);
+  const int head = strip / log.head_strips();
+  const int group = log.group_of(head);
+  const int bank = mark.bank ^ 1;
+  if (thread == 0) log.mark(slot, strip) = Mark{0, bank}.word();
+  float* updates = log.updates(slot, strip) + thread;
+  if (thread < kStripRows) move_up(updates, updates, kStripRows, mark.length);
+  if (strip != log.strip_of(head, 0)) return;
+  if (thread == 0)
+    move_up(log.decays(slot, bank, head), log.decays(slot, mark.bank, head), 1, mark.length);
+  if (thread >= key_dim || (head > 0 && log.group_of(head - 1) == group)) return;
+  move_up(log.keys(slot, bank, group) + thread, log.keys(slot, mark.bank, group) + thread, key_dim,
+          mark.length);
+}
+
+/// A block takes a strip, and a thread a column of it.
+SB_KERNEL(kThreads) void flush_strips(const FlushArgs args) {
+  static_assert(kThreads >= kRecurrentMaxKeyDim);
+  simt::await_earlier_work();
+  const int slot = args.slots.own();
+  if (slot < 0) return;
+  const int strip = args.slots.block();
+  const Mark mark = Mark::of(args.log.mark(slot, strip));
+  if (mark.length == 0) return;
+  SB_PROBE("log.flush");
+  const int thread = simt::thread_index();
+  if (thread < args.state.shape[3]) fold(args, slot, strip, mark, thread);
+  simt::sync_block();  // All have read the mark and the strip's u.
+  keep_drafts(args, slot, strip, mark, thread);
 }
 
 template <class Params>

@@ -103,11 +103,8 @@ void check_bad_drafts(const Subject& subject, Setup setup) {
 
 bool check_deferred(Subject& subject) {
   const Spec& spec = subject.spec();
-  if (!spec.has_scan() || spec.geometry.state_dtype != DType::kF32 ||
-      !subject.takes().has(Feature::kLog) || subject.history().owners.empty() ||
-      subject.history().batches.empty()) {
+  if (!subject.can_log() || subject.history().owners.empty() || subject.history().batches.empty())
     return false;
-  }
   const History history = Sequel(subject).told();
   Setup setup = subject.setup();
   const Trace expected = subject.run(history, setup);
@@ -115,7 +112,7 @@ bool check_deferred(Subject& subject) {
   const uint32_t seed = spec.header.machine.seed;
   constexpr std::array kFlushPeriods = {INT32_MAX, INT32_MAX, 12, 4};
   setup.layout = spec.layout;
-  setup.logging = {true, seed / 4 % 4 != 1, kFlushPeriods.at(seed % 4)};
+  setup.logging = {true, seed / 4 % 4 != 1, kFlushPeriods.at(seed % 4), seed / 64 % 2 == 0};
   const bool replays =
       seed / 16 % 4 == 1 && subject.trial().target().has_graphs() && subject.can_pad();
   Engine engine(subject.trial(), spec, history, setup);

@@ -72,6 +72,52 @@ std::vector<Spoiler> spoilers_for(const Spec& spec, const Arguments& valid) {
   return spoilers;
 }
 
+std::vector<Spoiler> log_spoilers(const Arguments& valid) {
+  const Tensor& log = valid.tensors.at("log");
+  std::vector<Spoiler> spoilers = {resized("log", 0, log.shape[0] - 1),
+                                   resized("log", 1, log.shape[1] - 1),
+                                   {"a log that is aligned to 4 bytes", "log", "",
+                                    [](Arguments& call) { call.tensors.at("log").advance(1); }},
+                                   {"a log with a bf16 state", "", "bf16", [](Arguments& call) {
+                                      call.tensors.at("state").dtype = {kDLBfloat, 16, 1};
+                                    }}};
+  add_tensor_spoilers("log", true, spoilers);
+  if (valid.tensors.contains("is_verify")) {
+    add_tensor_spoilers("is_verify", true, spoilers);
+    spoilers.push_back({"is_verify with no log", "is_verify", "",
+                        [](Arguments& call) { call.tensors.erase("log"); }});
+  }
+  return spoilers;
+}
+
+/// For commit, accept or flush, whose pools are optional.
+std::vector<Spoiler> follow_up_spoilers(const Arguments& valid) {
+  std::vector<Spoiler> spoilers;
+  if (valid.tensors.contains("log")) spoilers = log_spoilers(valid);
+  for (const auto& [name, tensor] : valid.tensors)
+    add_tensor_spoilers(name, tensor.dtype.code != kDLInt || name == "log", spoilers);
+  if (valid.tensors.contains("accepted"))
+    spoilers.push_back(resized("accepted", 0, valid.tensors.at("accepted").shape[0] + 1));
+  if (valid.tensors.contains("conv_state") && valid.options.contains("conv_width"))
+    spoilers.push_back(with_option("conv_width", 5));
+  return spoilers;
+}
+
+void check_arguments(const Subject& subject, const History& history, const Setup& setup) {
+  Trial& trial = subject.trial();
+  Engine engine(trial, subject.spec(), history, setup);
+  const Call& call = engine.schedule().calls.front();
+  engine.load(call);
+  const Buffer& out = engine.storage().buffers().at("out");
+  const Arguments valid = engine.arguments(call);
+  expect_refusals(trial, valid,
+                  setup.logging.is_on ? log_spoilers(valid) : spoilers_for(subject.spec(), valid),
+                  out);
+  expect_empty_batch_accepted(trial, engine.arguments({{}, {0}}), out);
+  for (const Arguments& next : engine.follow_ups(call))
+    expect_refusals(trial, next, follow_up_spoilers(next), out);
+}
+
 /// One batch of two requests that needs every table that the target takes.
 History sound_history(const Subject& subject) {
   const Takes& takes = subject.takes();
@@ -131,16 +177,12 @@ Trace run_with(const Subject& subject, History history, Defect defect, uint32_t 
 }  // namespace
 
 bool check_reject(Subject& subject) {
-  Trial& trial = subject.trial();
   const History sound = sound_history(subject);
-  {
-    Engine engine(trial, subject.spec(), sound, subject.setup());
-    const Call& call = engine.schedule().calls.front();
-    engine.load(call);
-    const Buffer& out = engine.storage().buffers().at("out");
-    expect_refusals(trial, engine.arguments(call),
-                    spoilers_for(subject.spec(), engine.arguments(call)), out);
-    expect_empty_batch_accepted(trial, engine.arguments({{}, {0}}), out);
+  Setup setup = subject.setup();
+  check_arguments(subject, sound, setup);
+  if (subject.can_log()) {
+    setup.logging = {true, true, 1};
+    check_arguments(subject, sound, setup);
   }
   if (!subject.spec().has_batch() || !subject.can_pad()) return true;
   const Trace expected = run_with(subject, sound, Defect::kNone, 0);

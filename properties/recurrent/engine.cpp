@@ -202,26 +202,38 @@ Arguments Engine::follow_up(const char* op, const Call& call, const std::vector<
   return next;
 }
 
-void Engine::enqueue_step(const Call& call, int stream) {
-  report_ = trial_.enqueue(arguments(call), stream);
-  if (!schedule_.accepts) return;
-  Arguments accept = follow_up(kAccept, call, {"state", "log", "conv_state"},
-                               {{"accepted", "accepted_drafts"}, {"slots", "draft_slots"}});
-  accept.options["conv_width"] = spec_.geometry.width;
-  trial_.enqueue(accept, stream);
+std::vector<Arguments> Engine::follow_ups(const Call& call) const {
+  std::vector<Arguments> calls;
+  const auto add_flush = [&] {
+    if (schedule_.logging.flush_period > 0)
+      calls.push_back(follow_up(kFlush, call, {"state", "log"}, {{"slots", "flush_slots"}}));
+  };
+  if (schedule_.accepts) {
+    if (schedule_.logging.flushes_before_accepting) add_flush();
+    calls.push_back(follow_up(kAccept, call, {"state", "log", "conv_state"},
+                              {{"accepted", "accepted_drafts"}, {"slots", "draft_slots"}}));
+    calls.back().options["conv_width"] = spec_.geometry.width;
+  }
+  if (schedule_.commits && spec_.has_batch()) {
+    calls.push_back(
+        follow_up(kCommit, call,
+                  {"snapshot_slots", "state", "snapshots", "log", "conv_state", "conv_snapshots"},
+                  {{"accepted", "accepted"}, {"slots", "slots"}}));
+  }
+  add_flush();
+  return calls;
+}
+
+void Engine::enqueue_step(const Call& call) {
+  report_ = trial_.enqueue(arguments(call));
+  for (const Arguments& next : follow_ups(call)) {
+    if (next.op == kAccept) trial_.enqueue(next);
+  }
 }
 
 void Engine::enqueue(const Call& call, int stream) {
-  enqueue_step(call, stream);
-  if (schedule_.commits && spec_.has_batch()) {
-    trial_.enqueue(
-        follow_up(kCommit, call,
-                  {"snapshot_slots", "state", "snapshots", "log", "conv_state", "conv_snapshots"},
-                  {{"accepted", "accepted"}, {"slots", "slots"}}),
-        stream);
-  }
-  if (schedule_.logging.flush_period > 0)
-    trial_.enqueue(follow_up(kFlush, call, {"state", "log"}, {{"slots", "flush_slots"}}), stream);
+  report_ = trial_.enqueue(arguments(call), stream);
+  for (const Arguments& next : follow_ups(call)) trial_.enqueue(next, stream);
 }
 
 Reading Engine::read_tokens(const std::string& name, const std::vector<RowTrace>& traces) const {

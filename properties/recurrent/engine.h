@@ -57,10 +57,12 @@ class Engine {
   /// Writes the call's metadata and inputs, and the states of the requests that arrive with it.
   void load(const Call& call);
   [[nodiscard]] Arguments arguments(const Call& call) const;
-  /// Starts the operator, and then the commit, accept and flush that the history has.
+  /// The accept, commit and flush calls that the history has after the operator's.
+  [[nodiscard]] std::vector<Arguments> follow_ups(const Call& call) const;
+  /// Starts the operator, and then those.
   void enqueue(const Call& call, int stream = 0);
   /// The operator alone, but for the accept that drafts in a log cannot do without.
-  void enqueue_step(const Call& call, int stream = 0);
+  void enqueue_step(const Call& call);
   [[nodiscard]] const Report& report() const { return report_; }
 
   /// Before the call: the traces of some of its rows, with what they read if `with_inputs`.

@@ -31,6 +31,7 @@ struct Logging {
   bool takes_drafts = false;  ///< In place of the case's speculation, where they fit.
   /// About one row in this many is flushed after its call, and every row of the last. 0 for none.
   int flush_period = 0;
+  bool flushes_before_accepting = false;  ///< As well as after.
 };
 
 struct ScheduledRow {

@@ -54,6 +54,10 @@ class Subject {
     return spec_.has_scan() && takes_.numerics_for(spec_.options) == Numerics::kChunked;
   }
   [[nodiscard]] bool can_pad() const { return takes_.has(Feature::kPadding) || !spec_.has_batch(); }
+  [[nodiscard]] bool can_log() const {
+    return spec_.has_scan() && spec_.geometry.state_dtype == DType::kF32 &&
+           takes_.has(Feature::kLog);
+  }
 
   /// As the case has it.
   [[nodiscard]] Setup own_setup() const;

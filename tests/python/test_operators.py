@@ -129,6 +129,32 @@ def test_flags_may_be_booleans(gdn_call, device):
     assert torch.equal(results_of(samebits.gdn, fresh)[0], results_of(samebits.gdn, zeros)[0])
 
 
+def test_drafts_outlast_a_flush(device):
+    def draw(*shape):
+        return torch.randn(shape, generator=random).to(device, torch.bfloat16)
+
+    def ints(*values):
+        return torch.tensor(values, dtype=torch.int32, device=device)
+
+    def step(state, first, end, **keywords):
+        tokens = [tensor[first:end] for tensor in inputs]
+        batch = (ints(0, end - first), ints(0), torch.empty_like(tokens[2]))
+        samebits.gdn(*tokens, state, *batch, numerics="recurrent", **keywords)
+
+    random = torch.Generator().manual_seed(0)
+    inputs = (draw(7, 1, 64), draw(7, 1, 64), draw(7, 2, 16), -draw(7, 2).abs(), draw(7, 2))
+    plain, logged = (torch.ones(1, 2, 16, 64, device=device) for _ in range(2))
+    step(plain, 0, 5)
+
+    log = torch.zeros(1, samebits.log_words(2, 1, 16, 64), dtype=torch.int32, device=device)
+    for first, end, accepted in ((0, 3, 3), (3, 7, 2)):
+        step(logged, first, end, log=log, is_verify=ints(1).byte())
+        samebits.flush(ints(0), logged, log)
+        samebits.accept(ints(accepted), ints(0), state=logged, log=log)
+    samebits.flush(ints(0), logged, log)
+    assert torch.equal(logged, plain)
+
+
 def test_torch_ops_declare_what_they_write(gdn_call):
     torch.library.opcheck(torch.ops.samebits.gdn.default, tuple(copied(gdn_call).values()))
 

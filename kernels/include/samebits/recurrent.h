@@ -134,7 +134,7 @@ struct AcceptParams {
 Status accept(const AcceptParams& params, Stream stream);
 
 /// Brings states up to date and empties their logs, so that other code can read them. Drafts that
-/// have not been accepted are lost.
+/// have not been accepted stay out of the state, and can still be accepted.
 struct FlushParams {
   Vector<const int32_t> slots;  ///< Distinct, or else negative or `pad_slot` for none.
   StatePools pools;
