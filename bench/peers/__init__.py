@@ -1,0 +1,1 @@
+"""Times samebits beside its peers, in one process. docs/performance.md has the method."""
