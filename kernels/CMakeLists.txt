@@ -3,8 +3,9 @@ include(GNUInstallDirs)
 # The same files make the shipped library, the probed one and the emulator's.
 set(sources argument_check.cpp status.cpp
   chunked/gdn.cu chunked/mamba2.cu chunked/plan.cpp
-  recurrent/call_check.cpp recurrent/commit.cu recurrent/conv.cu recurrent/gdn.cu recurrent/layers.cpp
-  recurrent/limits.cpp recurrent/log.cu recurrent/mamba2.cu recurrent/norm.cu recurrent/plan.cpp recurrent/stages.cpp
+  recurrent/call_check.cpp recurrent/commit.cu recurrent/conv.cu recurrent/fused.cu recurrent/gdn.cu
+  recurrent/layers.cpp recurrent/limits.cpp recurrent/log.cu recurrent/mamba2.cu recurrent/norm.cu
+  recurrent/plan.cpp recurrent/stages.cpp
   topk/kernel.cu topk/launcher.cpp topk/plan.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(SAMEBITS_KERNEL_SOURCES ${sources} PARENT_SCOPE)

@@ -73,27 +73,51 @@ SB_DEVICE int64_t pack_stride(const Pool& pool) {
   return pool.packing == Packing::kByColumn ? pool.strides[2] : kChannels;
 }
 
-template <class Format, int kColumns>
-SB_DEVICE Block<kColumns> load_block(const Pool& pool, const Corner& corner) {
+/// Elements' bits, or in the first half of each column a pack.
+template <int kColumns>
+using RawBlock = std::array<std::array<uint32_t, kChannels>, kColumns>;
+
+template <int kColumns>
+SB_DEVICE RawBlock<kColumns> fetch_block(const Pool& pool, const Corner& corner) {
   const int64_t first = offset_of(pool, corner.slot, corner.channel, corner.column);
+  RawBlock<kColumns> raw = {};
+  const auto gather_all = [&](auto bits) {
+    SB_UNROLL
+    for (int column = 0; column < kColumns; ++column) {
+      raw[column] = gather_bits<decltype(bits), kChannels>(
+          pool.data, first + column * pool.strides[2], pool.strides[1], corner.count);
+    }
+  };
+  if (pool.packing != Packing::kNone) {
+    SB_UNROLL
+    for (int pack = 0; pack < kColumns; ++pack) {
+      const auto pairs = simt::read_words<2>(static_cast<const uint16_t*>(pool.data) + first +
+                                             pack * pack_stride(pool));
+      raw[pack] = {pairs.word[0], pairs.word[1]};
+    }
+  } else if (pool.dtype == DType::kF32) {
+    gather_all(uint32_t{});
+  } else {
+    gather_all(uint16_t{});
+  }
+  return raw;
+}
+
+template <class Format, int kColumns>
+SB_DEVICE Block<kColumns> widen_block(const Pool& pool, const RawBlock<kColumns>& raw) {
   Block<kColumns> block;
   if (pool.packing == Packing::kNone) {
     with_format(pool.dtype, [&](auto format) {
       SB_UNROLL
-      for (int column = 0; column < kColumns; ++column) {
-        block[column] = gather<decltype(format), kChannels>(
-            pool.data, first + column * pool.strides[2], pool.strides[1], corner.count);
-      }
+      for (int column = 0; column < kColumns; ++column)
+        block[column] = widen_each<decltype(format)>(raw[column]);
     });
     return block;
   }
   Block<kColumns> packs;
   SB_UNROLL
-  for (int pack = 0; pack < kColumns; ++pack) {
-    const auto* address =
-        static_cast<const uint16_t*>(pool.data) + first + pack * pack_stride(pool);
-    packs[pack] = Pack<kChannels>::load<true>(address, 1, kChannels).template widened<Format>();
-  }
+  for (int pack = 0; pack < kColumns; ++pack)
+    packs[pack] = Pack<kChannels>{{{raw[pack][0], raw[pack][1]}}}.template widened<Format>();
   for_each_packed<kColumns>(pool.packing, [&](int index, int column, int channel) {
     block[column][channel] = packs[index / kChannels][index % kChannels];
   });

@@ -66,10 +66,14 @@ struct Element {
     if (is_f32) return *reinterpret_cast<const uint32_t*>(address);
     return *reinterpret_cast<const uint16_t*>(address);
   }
+
+  SB_DEVICE void prefetch() const {
+    if (address != nullptr) simt::prefetch(address);
+  }
 };
 
-template <size_t kAxes, class... Index>
-SB_DEVICE Element element_of(const Input<kAxes>& array, Index... index) {
+template <class Void, size_t kAxes, class... Index>
+SB_DEVICE Element element_of(const Array<Void, kAxes>& array, Index... index) {
   const auto* first = static_cast<const std::byte*>(array.data);
   const int64_t bytes = offset_of(array, index...) * size_of(array.dtype);
   return {first == nullptr ? nullptr : first + bytes, array.dtype == DType::kF32};
@@ -128,6 +132,12 @@ struct Pack {
     }
   }
 
+  static SB_DEVICE Pack filled(uint16_t bits) {
+    Pack pack;
+    for (uint32_t& pair : pack.pairs.word) pair = bits * 0x10001U;
+    return pack;
+  }
+
   template <class Format>
   static SB_DEVICE Pack narrowed(const Floats<kCount>& values) {
     Pack pack;
@@ -150,16 +160,29 @@ struct Pack {
   }
 };
 
-/// `count` elements of any type, one by one. The rest are +0.
-template <class Format, int kCount>
-SB_DEVICE Floats<kCount> gather(const void* data, int64_t first, int64_t stride, int count) {
-  const auto* elements = static_cast<const typename Format::Bits*>(data) + first;
+/// The bits of `count` elements, one by one. The rest are those of +0.
+template <class Bits, int kCount>
+SB_DEVICE std::array<uint32_t, kCount> gather_bits(const void* data, int64_t first, int64_t stride,
+                                                   int count) {
+  const auto* elements = static_cast<const Bits*>(data) + first;
+  std::array<uint32_t, kCount> bits;
+  SB_UNROLL
+  for (int index = 0; index < kCount; ++index)
+    bits[index] = index < count ? elements[index * stride] : 0;
+  return bits;
+}
+
+template <class Format, size_t kCount>
+SB_DEVICE Floats<kCount> widen_each(const std::array<uint32_t, kCount>& bits) {
   Floats<kCount> values;
   SB_UNROLL
-  for (int index = 0; index < kCount; ++index) {
-    values[index] = Format::widen(index < count ? elements[index * stride] : 0);
-  }
+  for (size_t index = 0; index < kCount; ++index) values[index] = Format::widen(bits[index]);
   return values;
+}
+
+template <class Format, int kCount>
+SB_DEVICE Floats<kCount> gather(const void* data, int64_t first, int64_t stride, int count) {
+  return widen_each<Format>(gather_bits<typename Format::Bits, kCount>(data, first, stride, count));
 }
 
 template <class Format, size_t kCount>

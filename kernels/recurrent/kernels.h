@@ -267,6 +267,32 @@ struct CorePlan {
   }
 };
 
+/// A layer as its three stages. The conv writes the workspace, the scan writes the output, and the
+/// norm then works on that in place.
+struct Stages {
+  Conv1dParams conv;
+  ScanTensors scan;
+  GatedNormParams norm;
+};
+
+inline constexpr int kFusedConvWidth = 4;
+inline constexpr int kLongestFusedKey = 128;
+inline constexpr int kMostFusedWarps = 16;  ///< Of a block, that hold state.
+inline constexpr int kFusedHelpers = 128;   ///< The threads of a block that convolve and norm.
+
+/// One kernel for all three stages. A cluster takes the heads of one key group.
+struct FusedPlan {
+  int cluster_blocks = 0;  ///< 0 where the stages run apart.
+  int warps = 0;           ///< Of a block, that hold state.
+};
+
+/// For a call with no chunked row, whose stages all take their packed kernels.
+FusedPlan plan_fused(const Device& device, const Stages& stages);
+Status launch_fused(const Device& device, const FusedPlan& plan, const BatchArgs& batch,
+                    const Stages& stages, const GdnRule& rule, Stream stream);
+Status launch_fused(const Device& device, const FusedPlan& plan, const BatchArgs& batch,
+                    const Stages& stages, const Mamba2Rule& rule, Stream stream);
+
 /// Slots are seen as matrices here.
 Status launch_commit(const Device& device, const CommitParams& params, const Output<3>& from,
                      const Output<3>& to, Stream stream);

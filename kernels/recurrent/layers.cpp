@@ -1,5 +1,4 @@
-// The launchers of gdn_layer and mamba2_layer. The conv writes the workspace, the scan writes the
-// output, and the norm then works on that in place.
+// The launchers of gdn_layer and mamba2_layer.
 #include <algorithm>
 #include <cinttypes>
 
@@ -22,13 +21,6 @@ Array<Void, 3> grouped(const Array<Void, 2>& matrix, int64_t first, int64_t grou
           {matrix.shape[0], groups, size},
           {matrix.strides[0], size * matrix.strides[1], matrix.strides[1]}};
 }
-
-/// A layer as its three stages.
-struct Stages {
-  Conv1dParams conv;
-  ScanTensors scan;
-  GatedNormParams norm;
-};
 
 template <class Params>
 Stages stages_of(const Params& params, void* workspace) {
@@ -63,25 +55,43 @@ Stages stages_of(const Params& params, void* workspace) {
   return stages;
 }
 
-struct LayerPlan {
-  TiledPlan conv;
-  CorePlan core;
-  TiledPlan norm;
+class LayerPlan {
+ public:
+  template <class Params>
+  LayerPlan(const Device& device, const Params& params, const Stages& stages)
+      : conv_(plan_conv(device, stages.conv)),
+        core_(device, params, stages.scan),
+        norm_(plan_norm(device, static_cast<int>(params.batch.read_slots.size), stages.norm)),
+        summary_(
+            with_fallback_of(with_fallback_of(core_.summary(), conv_.summary), norm_.summary)) {
+    if (!core_.has_chunks() && core_.scan.kernel == ScanKernel::kDirect && !summary_.fallback)
+      fused_ = plan_fused(device, stages);
+    if (is_fused()) summary_ = {"layer/fused", "a few decodes are all latency"};
+    // Also where it is not used, so that a size that was planned without pointers holds.
+    summary_.workspace_bytes = params.x.shape[0] * params.x.shape[1] * size_of(params.x.dtype);
+  }
 
   /// The scan's kernel, and the first fallback's reason.
-  [[nodiscard]] RecurrentPlan summary(const Input<2>& x) const {
-    RecurrentPlan whole =
-        with_fallback_of(with_fallback_of(core.summary(), conv.summary), norm.summary);
-    whole.workspace_bytes = x.shape[0] * x.shape[1] * size_of(x.dtype);
-    return whole;
-  }
-};
+  [[nodiscard]] const RecurrentPlan& summary() const { return summary_; }
 
-template <class Params>
-LayerPlan plan_stages(const Device& device, const Params& params, const Stages& stages) {
-  return {plan_conv(device, stages.conv), CorePlan(device, params, stages.scan),
-          plan_norm(device, static_cast<int>(params.batch.read_slots.size), stages.norm)};
-}
+  template <class Rule>
+  Status launch(const Device& device, const BatchArgs& batch, const Stages& stages,
+                const Rule& rule, Stream stream) const {
+    if (is_fused()) return launch_fused(device, fused_, batch, stages, rule, stream);
+    Status status = launch_conv(device, conv_, batch, stages.conv, stream);
+    if (status.ok()) status = core_.launch(device, batch, stages.scan, rule, stream);
+    return status.ok() ? launch_norm(device, norm_, batch, stages.norm, stream) : status;
+  }
+
+ private:
+  [[nodiscard]] bool is_fused() const { return fused_.cluster_blocks > 0; }
+
+  TiledPlan conv_;
+  CorePlan core_;
+  TiledPlan norm_;
+  FusedPlan fused_;
+  RecurrentPlan summary_;
+};
 
 void check_channels(const Input<2>& x, const Output<4>& state, CallCheck& check) {
   const auto [slots, heads, value_dim, key_dim] = state.shape;
@@ -126,8 +136,8 @@ Status layer(const Params& params, Stream stream, Workspace workspace, Recurrent
 
   const Device& device = check.device();
   const Stages stages = stages_of(params, workspace.data);
-  const LayerPlan chosen = plan_stages(device, params, stages);
-  const RecurrentPlan summary = chosen.summary(params.x);
+  const LayerPlan chosen(device, params, stages);
+  const RecurrentPlan& summary = chosen.summary();
   if (summary.workspace_bytes > 0) {
     check.in_range("workspace.bytes",
                    static_cast<int64_t>(std::min<size_t>(workspace.bytes, INT64_MAX)),
@@ -138,15 +148,12 @@ Status layer(const Params& params, Stream stream, Workspace workspace, Recurrent
 
   if (launched != nullptr) *launched = summary;
   const BatchArgs batch = batch_args(params.batch, params.x.shape[0], &params.pools, &params.conv);
-  check.add(launch_conv(device, chosen.conv, batch, stages.conv, stream));
-  if (check.ok()) check.add(chosen.core.launch(device, batch, stages.scan, params.rule, stream));
-  if (check.ok()) check.add(launch_norm(device, chosen.norm, batch, stages.norm, stream));
-  return check.status();
+  return chosen.launch(device, batch, stages, params.rule, stream);
 }
 
 template <class Params>
 RecurrentPlan plan_layer(const Device& device, const Params& params) {
-  return plan_stages(device, params, stages_of(params, nullptr)).summary(params.x);
+  return LayerPlan(device, params, stages_of(params, nullptr)).summary();
 }
 
 }  // namespace

@@ -12,6 +12,8 @@ namespace {
 constexpr int kWarp = 32;
 constexpr int kShortestTile = 4;  ///< Of a row. A conv piece takes its window from the one before.
 constexpr int kLongestDirectRow = 8;
+/// Fused blocks run in waves that each wait out their latencies, where the stages would stream.
+constexpr int64_t kFusedBlocksPerSm = 2;
 
 /// Tiles are long, to spread the cost of a thread's weights, once that leaves each SM
 /// `threads_per_sm` threads to run in turn.
@@ -131,6 +133,35 @@ ScanPlan plan_scan(const Device& device, const RecurrentBatch& batch, const Scan
   plan.blocks_per_head = static_cast<int>(divide_up(head_warps, plan.warps));
   if (fills_the_gpu) plan.first_wave = kScanWarpsPerSm / plan.warps * device.sm_count;
   return plan;
+}
+
+FusedPlan plan_fused(const Device& device, const Stages& stages) {
+  const RecurrentBatch& batch = stages.conv.batch;
+  const auto [slots, heads, value_dim, key_dim] = stages.scan.pools.state.shape;
+  const auto [tokens, groups, columns] = stages.scan.key.shape;
+  const int64_t rows = batch.read_slots.size;
+  const bool is_plain_decode =
+      tokens <= rows && batch.snapshot_slots.data == nullptr && batch.is_verify.data == nullptr;
+  const auto [norm_tokens, norm_groups, norm_size] = stages.norm.x.shape;
+  const int team = norm_team(norm_size);
+  const bool helpers_suffice =
+      norm_groups * team <= groups * kFusedHelpers && (team <= kWarp || norm_groups == groups);
+  if (!has_clusters(device) || !is_plain_decode || !helpers_suffice ||
+      stages.conv.conv.weight.shape[1] != kFusedConvWidth || key_dim > kLongestFusedKey ||
+      value_dim % kFewWarpRows != 0) {
+    return {};
+  }
+  // As many blocks as have work for four warps each, unless that crowds the GPU. Posts need a
+  // launch in clusters, so there are at least two.
+  const int64_t quads = divide_up(heads / groups * value_dim, kScanWarps * kFewWarpRows);
+  const int64_t fewest = std::max<int64_t>(divide_up(quads * kScanWarps, kMostFusedWarps), 2);
+  const int64_t room = kFusedBlocksPerSm * device.sm_count / std::max<int64_t>(rows * groups, 1);
+  const int64_t most = std::min<int64_t>(room, device.max_cluster);
+  if (most < fewest) return {};
+  SB_PROBE("layer.plan.fused");
+  const int64_t block_quads = divide_up(quads, most);
+  return {static_cast<int>(std::max(divide_up(quads, block_quads), fewest)),
+          static_cast<int>(block_quads * kScanWarps)};
 }
 
 }  // namespace samebits::recurrent

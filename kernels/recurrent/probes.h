@@ -17,6 +17,7 @@ inline constexpr std::string_view kGdns = "gdn gdn_layer";
 inline constexpr std::string_view kMambas = "mamba2 mamba2_layer";
 
 bool has_hopper_kernels(const Device& device);
+constexpr bool has_clusters(const Device& device) { return device.arch >= 90; }
 inline bool has_clusters_of_four(const Device& device) {
   return has_hopper_kernels(device) && device.max_cluster >= 4;
 }
@@ -112,6 +113,11 @@ inline constexpr auto kProbes = std::to_array<simt::Probe>({
     {"log.accept.window", nullptr, kLayers},
     {"log.flush", nullptr, kScans},
     {"log.bad_slot", nullptr, kScans},
+    {"layer.plan.fused", has_clusters, kLayers},
+    {"layer.fused.dead_row", has_clusters, kLayers},
+    {"layer.fused.empty_row", has_clusters, kLayers},
+    {"layer.fused.later_token", has_clusters, kLayers},
+    {"layer.fused.logged", has_clusters, kLayers},
     {"commit.empties_log", nullptr, kScans},
     {"commit.packed", nullptr, kBatched},
     {"commit.scalar", nullptr, kConvs},
@@ -138,6 +144,9 @@ simt::ProbeHits take_probe_hits();
 namespace chunked_mamba2 {
 simt::ProbeHits take_probe_hits();
 }
+namespace fused {
+simt::ProbeHits take_probe_hits();
+}
 namespace logs {
 simt::ProbeHits take_probe_hits();
 }
@@ -148,7 +157,8 @@ simt::ProbeHits take_probe_hits();
 inline simt::ProbeHits take_all_probe_hits() {
   return conv::take_probe_hits() | norm::take_probe_hits() | gdn::take_probe_hits() |
          mamba2::take_probe_hits() | chunked_gdn::take_probe_hits() |
-         chunked_mamba2::take_probe_hits() | commit::take_probe_hits() | logs::take_probe_hits();
+         chunked_mamba2::take_probe_hits() | commit::take_probe_hits() | logs::take_probe_hits() |
+         fused::take_probe_hits();
 }
 
 }  // namespace samebits::recurrent

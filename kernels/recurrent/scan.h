@@ -156,27 +156,32 @@ Status launch_planned(const Device& device, const ScanPlan& plan, const ScanArgs
 }
 
 template <class Rule>
-Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
-                   ScanTensors tensors, const Rule& rule, Stream stream) {
+ScanArgs<Rule> scan_args(const ScanPlan& plan, const BatchArgs& batch, ScanTensors tensors,
+                         const Rule& rule) {
   if (tensors.pools.snapshots.data == nullptr) tensors.pools.snapshots = tensors.pools.state;
   const auto& shape = tensors.pools.state.shape;
   const bool keys_are_packed = moves_in_packs(tensors.key, 4) && moves_in_packs(tensors.query, 4);
-  const ScanArgs<Rule> args = {
-      .batch = batch,
-      .tensors = tensors,
-      .rule = rule,
-      .heads = Divisor(shape[1]),
-      .heads_per_group = Divisor(shape[1] / tensors.key.shape[1]),
-      .blocks_per_head = Divisor(plan.blocks_per_head),
-      .blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head,
-      .first_wave = plan.first_wave,
-      .warps = plan.warps,
-      .key_dim = static_cast<int>(shape[3]),
-      .value_dim = static_cast<int>(shape[2]),
-      .keys_are_packed = keys_are_packed,
-      .decodes_at_once = keys_are_packed && batch.snapshot_columns == 0,
-      .defers = plan.defers,
-      .log = Log(tensors.pools)};
+  return {.batch = batch,
+          .tensors = tensors,
+          .rule = rule,
+          .heads = Divisor(shape[1]),
+          .heads_per_group = Divisor(shape[1] / tensors.key.shape[1]),
+          .blocks_per_head = Divisor(plan.blocks_per_head),
+          .blocks = batch.rows * static_cast<int>(shape[1]) * plan.blocks_per_head,
+          .first_wave = plan.first_wave,
+          .warps = plan.warps,
+          .key_dim = static_cast<int>(shape[3]),
+          .value_dim = static_cast<int>(shape[2]),
+          .keys_are_packed = keys_are_packed,
+          .decodes_at_once = keys_are_packed && batch.snapshot_columns == 0,
+          .defers = plan.defers,
+          .log = Log(tensors.pools)};
+}
+
+template <class Rule>
+Status launch_rule(const Device& device, const ScanPlan& plan, const BatchArgs& batch,
+                   const ScanTensors& tensors, const Rule& rule, Stream stream) {
+  const ScanArgs<Rule> args = scan_args(plan, batch, tensors, rule);
   return args.log.is_given() ? launch_planned<true>(device, plan, args, stream)
                              : launch_planned<false>(device, plan, args, stream);
 }

@@ -21,7 +21,11 @@ class Logbook {
   using Tile = LogTile<Shape>;
 
  public:
-  SB_DEVICE Logbook(const ScanArgs<Rule>& args, const Place& place) : args_(args), place_(place) {}
+  /// The warps' tiles start `tiles_at` bytes into shared memory.
+  SB_DEVICE Logbook(const ScanArgs<Rule>& args, const Place& place, int tiles_at)
+      : args_(args), place_(place), tiles_at_(tiles_at) {}
+  SB_DEVICE Logbook(const ScanArgs<Rule>& args, const Place& place)
+      : Logbook(args, place, ScanStorage<Shape>::bytes_for(args.warps)) {}
 
   /// Lane 0's word, for `replay`. Other loads can wait alongside.
   [[nodiscard]] SB_DEVICE int32_t read_mark(const Row& row) const {
@@ -104,8 +108,7 @@ class Logbook {
     return row / kStripRows * kLogEntries * kStripRows + row % kStripRows;
   }
   [[nodiscard]] SB_DEVICE Tile& own_tile() const {
-    std::byte* first = simt::shared_memory() + ScanStorage<Shape>::bytes_for(args_.warps);
-    return reinterpret_cast<Tile*>(first)[simt::warp() % kScanWarps];
+    return reinterpret_cast<Tile*>(simt::shared_memory() + tiles_at_)[simt::warp()];
   }
 
   SB_DEVICE void fetch(int slot, Mark mark, Tile& tile) const {
@@ -130,6 +133,7 @@ class Logbook {
 
   const ScanArgs<Rule>& args_;
   const Place& place_;
+  int tiles_at_;
 };
 
 }  // namespace samebits::recurrent

@@ -85,6 +85,18 @@ class Steps {
   int first_row_ = Shape::row_of(0);
 };
 
+/// Whether a 16-bit state is rounded once it has seen `position` of the row's tokens.
+SB_DEVICE bool is_due_for_rounding(const Row& row, int position) {
+  if (position == 0 || position == row.length) return false;
+  if (!row.is_prefill) {
+    SB_PROBE("scan.state.rounded_in_verify");
+    return true;
+  }
+  if (position % kChunkTokens != 0) return false;
+  SB_PROBE("scan.state.rounded_in_prefill");
+  return true;
+}
+
 /// Takes a row through its tiles, and stops wherever the state is due to be rounded or saved.
 template <class Shape, class Rule>
 class Stepper {
@@ -127,7 +139,7 @@ class Stepper {
         steps.run(position - first, stop - first, [](const auto&... /*update*/) {});
       }
       position = stop;
-      if (is_due_for_rounding(position)) state_.round();
+      if (state_.is_16_bit() && is_due_for_rounding(row_, position)) state_.round();
       while (save_.position == position) save();
     } while (position < end);
   }
@@ -148,17 +160,6 @@ class Stepper {
     state_.store(pool.data, row_.write_slot * pool.strides[0]);
     logbook_.set_mark(row_.write_slot, empty);
     return empty;
-  }
-
-  [[nodiscard]] SB_DEVICE bool is_due_for_rounding(int position) const {
-    if (!state_.is_16_bit() || position == 0 || position == row_.length) return false;
-    if (!row_.is_prefill) {
-      SB_PROBE("scan.state.rounded_in_verify");
-      return true;
-    }
-    if (position % kChunkTokens != 0) return false;
-    SB_PROBE("scan.state.rounded_in_prefill");
-    return true;
   }
 
   SB_DEVICE void save() {

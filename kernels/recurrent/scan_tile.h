@@ -22,6 +22,7 @@ struct ScanShape {
   static constexpr bool kLogged = kHasLog;
   static constexpr bool kPipelined = kKernel == ScanKernel::kPipelined;
   static constexpr bool kGeneral = kKernel == ScanKernel::kGeneral;
+  static constexpr int kColumns = kMostColumns;
   static constexpr int kChunks = kMostColumns / kChunkColumns;
   static constexpr int kWarpRows = kRows;
   static constexpr int kThreadRows = kWarpRows / kLaneGroups;

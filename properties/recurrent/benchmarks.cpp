@@ -184,6 +184,12 @@ class Shapes {
     }
     for (const int rows : {1, 64}) add(rows, 1);
     add(1, usual_.is_layer() ? 2048 : 8192);
+    if (usual_.is_layer()) {
+      add(1, 10240);
+      add(8, 1);
+      for (const int rows : {2, 4, 8, 16})
+        add(rows, 1, "recurrent").options.numerics = Numerics::kRecurrent;
+    }
     if (usual_.op() == Op::kConv1d) add(32, 251);
     if (usual_.op() == Op::kGatedNorm) {
       Spec& grouped = add(1, 8192, "gate first");

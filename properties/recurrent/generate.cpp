@@ -165,9 +165,11 @@ Spec draw_spec(const Contract& contract, const Takes& takes, const std::string& 
   if (spec.has_scan() && one_in(4)) spec.serving.longest_row = one_of({1, 1000});
 
   // Mostly room for a few dozen decodes; sometimes for a wide model, or for thousands of rows.
-  int64_t work = one_in(64) ? large_work(budget) : std::min(budget.work, kUsualWork);
+  const bool is_large = one_in(64);
+  int64_t work = is_large ? large_work(budget) : std::min(budget.work, kUsualWork);
   if (takes.drawn_shapes().empty()) {
-    shrink_to_fit(spec, takes, budget, work / one_of({4, 16, 16, 64, 64, 4096}));
+    const int decodes = is_large && one_in(3) ? 1 << 15 : one_of({4, 16, 16, 64, 64, 4096});
+    shrink_to_fit(spec, takes, budget, work / decodes);
   } else {
     work = std::max(work, one_of({2, 4, 8}) * spec.work_of({0}, budget));
   }
@@ -188,6 +190,7 @@ Spec draw_spec_for(const Model& model, const Takes& takes, const std::string& op
   spec.requests = {{.seed = draw::seed(), .resumed = true},
                    {.seed = draw::seed(), .resumed = !takes.has(Feature::kReset)}};
   spec.steps = {{{{0}, {1, RowKind::kPrefill, one_of({2, 18})}}}};
+  if (spec.is_layer()) spec.steps.push_back({{{0}}});  // A decode alone, which may be fused.
   return spec;
 }
 

@@ -32,9 +32,13 @@ class Scheduler {
         takes_(takes),
         budget_(budget),
         left_(work),
-        drafts_(one_of({2, 3, 4, 4, between(1, 9)})) {}
+        drafts_(one_of({2, 3, 4, 4, between(1, 9)})),
+        is_decode_shaped_(can(Feature::kPadding) && one_in(spec.is_layer() ? 3 : 8)) {}
 
   void run() {
+    // As engines are told to, in calls of this shape.
+    if (is_decode_shaped_ && spec_.has_scan() && can(Feature::kChunked) && !one_in(4))
+      spec_.options.numerics = Numerics::kRecurrent;
     const int steps =
         spec_.has_batch() ? one_of({1, 2, 3, 4, 6, static_cast<int>(any_size(24))}) : between(1, 2);
     for (int index = 0; index < steps && (index == 0 || left_ > 0); ++index) {
@@ -60,7 +64,8 @@ class Scheduler {
     if (spec_.has_batch() && one_in(12)) request.slot = between(0, 9);
     const int64_t room =
         std::min<int64_t>(share / spec_.work_of({0}, budget_) / 2, kMostCopies - copies_);
-    if (one_in(4))
+    // Few cases have room for thousands of rows, so those mostly take it.
+    if (room > kMostCopies / 2 || one_in(4))
       request.copies = static_cast<int>(one_in(2) ? std::max<int64_t>(room, 1) : any_size(room));
     copies_ += request.copies;
     int pieces = request.resumed && one_in(2) ? 0 : between(1, 2);
@@ -86,7 +91,18 @@ class Scheduler {
     std::ranges::sort(row.snapshots);
   }
 
+  Row draw_short_row(Live& live) {
+    Row row = {live.request, live.pieces_left > 0 ? RowKind::kPrefill : RowKind::kDecode};
+    live.pieces_left = std::max(live.pieces_left - 1, 0);
+    const bool may_be_long =
+        row.kind == RowKind::kPrefill || (takes_.prefill && can(Feature::kWriteSlots));
+    row.tokens = one_of({0, 1, 1, 1, may_be_long && spec_.copies_of(row) == 1 ? drafts_ : 1});
+    row.move = can(Feature::kWriteSlots) && one_in(6);
+    return row;
+  }
+
   Row draw_row(Live& live, int64_t share) {
+    if (is_decode_shaped_) return draw_short_row(live);
     Row row = {live.request};
     if (live.pieces_left > 0) {
       --live.pieces_left;
@@ -111,6 +127,12 @@ class Scheduler {
     return row;
   }
 
+  [[nodiscard]] bool has_more_tokens_than_rows(const Step& step) const {
+    int64_t excess = 0;
+    for (const Row& row : step.rows) excess += spec_.copies_of(row) * (row.tokens - 1);
+    return excess > 0;
+  }
+
   void add_step(int64_t share) {
     for (int count = live_.empty() ? between(1, 3) : between(0, 1); count > 0; --count)
       arrive(share / 2);
@@ -127,8 +149,9 @@ class Scheduler {
     if (can(Feature::kPadding)) {
       for (int count = one_of({0, 0, 1, 2}); count > 0; --count)
         add({.tokens = std::min(one_of({0, 1, 1, drafts_, 6}), takes_.prefill ? INT32_MAX : 1)});
-      if (one_in(4)) step.spare_tokens = between(1, 20);
+      if (!is_decode_shaped_ && one_in(4)) step.spare_tokens = between(1, 20);
     }
+    while (is_decode_shaped_ && has_more_tokens_than_rows(step)) add({.tokens = 0});
     std::erase_if(live_, [&](const Live& live) {
       return live.pieces_left == 0 && (!takes_.resumes || one_in(3));
     });
@@ -140,6 +163,9 @@ class Scheduler {
   const Budget& budget_;
   int64_t left_;
   int drafts_;
+  /// No step has snapshots, or more tokens than rows. Launchers take such a call for one token a
+  /// row, which it need not be.
+  bool is_decode_shaped_;
   int copies_ = 0;
   std::vector<Live> live_;
 };

@@ -7,6 +7,8 @@
 namespace samebits::harness::recurrent {
 namespace {
 
+constexpr uint32_t kSmallSeeds = 4;
+
 /// With more rows than this, only groups of them are dropped, which keeps the candidates few.
 constexpr size_t kFewRows = 24;
 
@@ -117,6 +119,12 @@ class Shrinker : Candidates<Spec> {
     offer([](Spec& spec) { spec.layout = {}; });
     offer([](Spec& spec) { spec.options = {.numerics = spec.options.numerics}; });
     reset(&Spec::header, &Header::machine);
+    // The seed picks what properties try. Another may show the fault in fewer rows.
+    for (uint32_t seed = 0; seed < kSmallSeeds; ++seed) {
+      offer([seed](Spec& spec) {
+        spec.header.machine.seed = std::min(spec.header.machine.seed, seed);
+      });
+    }
     reset(&Spec::serving, &Serving::speculation, &Serving::pad_slot, &Serving::longest_row);
     reset(&Spec::weights, &Weights::decay, &Weights::seed);
   }

@@ -30,6 +30,7 @@ Params layer_of(const Geometry& geometry, DType state_dtype, int64_t rows, int64
   params.x = {nullptr, DType::kBF16, {tokens, channels}, {channels + values, 1}};
   params.z = {nullptr, DType::kBF16, {tokens, values}, {channels + values, 1}};
   params.out = {nullptr, DType::kBF16, {tokens, values}};
+  params.conv.weight = {nullptr, DType::kBF16, {channels, 4}};
   params.pools.state = {
       nullptr, state_dtype, {100, geometry.heads, geometry.value_dim, geometry.key_dim}};
   return params;
@@ -39,8 +40,7 @@ void expect_fast(const Device& device, const harness::recurrent::Model& model, D
   const char* chunks = model.is_gdn ? "chunks/either" : "chunks/single";
   if (!device.is_90a || model.geometry.key_dim > 128) chunks = "chunks/portable";
   for (const auto& [numerics, rows, tokens, kernel] :
-       {std::tuple{Numerics::kChunked, 1, 1, "scan/direct"},
-        {Numerics::kChunked, 256, 256, "scan/direct"},
+       {std::tuple{Numerics::kChunked, 256, 256, "scan/direct"},
         {Numerics::kChunked, 64, 2111, chunks},
         {Numerics::kRecurrent, 64, 256, "scan/direct"},
         {Numerics::kRecurrent, 64, 2111, "scan/pipelined"}}) {
@@ -66,6 +66,28 @@ TEST(RecurrentPlan, EveryModelTakesAFastPathOnEveryArchitecture) {
         expect_fast(device, model, dtype);
     }
   }
+}
+
+TEST(RecurrentPlan, ADecodeOfOneRowIsFusedWhereAClusterHoldsAKeyGroup) {
+  for (const Device& device : kDevices) {
+    for (const auto& [name, is_gdn, geometry] : harness::recurrent::model_shards()) {
+      const RecurrentPlan chosen =
+          is_gdn ? plan(device, layer_of<GdnLayerParams>(geometry, DType::kF32, 1, 1))
+                 : plan(device, layer_of<Mamba2LayerParams>(geometry, DType::kF32, 1, 1));
+      const bool fits = device.arch >= 90 && geometry.key_dim <= 128 &&
+                        geometry.heads / geometry.groups * geometry.value_dim <= 1024;
+      EXPECT_STREQ(chosen.kernel, fits ? "layer/fused" : "scan/direct")
+          << name << " on sm_" << device.arch;
+    }
+  }
+}
+
+TEST(RecurrentPlan, ALayerIsNotFusedIfARowMayBeChunked) {
+  auto params =
+      layer_of<GdnLayerParams>({.heads = 32, .groups = 16, .value_dim = 128}, DType::kF32, 2, 2);
+  EXPECT_STREQ(plan(kDevices[3], params).kernel, "scan/direct");
+  params.numerics = Numerics::kRecurrent;
+  EXPECT_STREQ(plan(kDevices[3], params).kernel, "layer/fused");
 }
 
 TEST(RecurrentPlan, GdnLaunchesOneTeamWhereTheShapesOrTheHintSettleIt) {

@@ -6,6 +6,8 @@ set(kernels_of_conv1d recurrent/conv.cu)
 set(kernels_of_gated_norm recurrent/norm.cu)
 set(kernels_of_gdn recurrent/gdn.cu)
 set(kernels_of_mamba2 recurrent/mamba2.cu)
+set(kernels_of_gdn_layer recurrent/fused.cu)
+set(kernels_of_mamba2_layer recurrent/fused.cu)
 
 add_library(planted_entry OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/properties/builtin/entry.cpp
                                  ${PROJECT_SOURCE_DIR}/properties/builtin/emulator_machine.cpp)
