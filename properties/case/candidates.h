@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -10,7 +9,7 @@
 namespace samebits::harness {
 
 /// Collects changes of a spec that are valid and do change it. `Spec`'s namespace has
-/// `problem_with` and `spec_json`.
+/// `problem_with`.
 template <class Spec>
 class Candidates {
  public:
@@ -19,7 +18,7 @@ class Candidates {
   /// `tidy` follows each change.
   explicit Candidates(
       const Spec& spec, Change tidy = [](Spec&) {})
-      : spec_(spec), json_(spec_json(spec, false)), tidy_(std::move(tidy)) {}
+      : spec_(spec), tidy_(std::move(tidy)) {}
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
   std::vector<Spec> found() && { return std::move(found_); }
@@ -28,8 +27,7 @@ class Candidates {
     Spec changed = spec_;
     change(changed);
     tidy_(changed);
-    if (!problem_with(changed) && spec_json(changed, false) != json_)
-      found_.push_back(std::move(changed));
+    if (changed != spec_ && !problem_with(changed)) found_.push_back(std::move(changed));
   }
 
   /// Offers `goal`, then halfway to it, and so on down to one step from the present value.
@@ -52,7 +50,6 @@ class Candidates {
 
  private:
   const Spec& spec_;
-  std::string json_;
   Change tidy_;
   std::vector<Spec> found_;
 };

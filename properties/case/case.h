@@ -32,6 +32,8 @@ using Switches = std::map<std::string, bool>;
 struct Machine {
   std::string profile;
   uint32_t seed = 0;
+
+  bool operator==(const Machine&) const = default;
 };
 
 /// The fields that every case has.
@@ -42,6 +44,8 @@ struct Header {
   Machine machine;
   /// Cases that run first, in a process that has run nothing else.
   std::vector<RawJson> earlier = {};
+
+  bool operator==(const Header&) const = default;
 };
 
 /// Refuses other versions before it reads anything else.

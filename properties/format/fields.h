@@ -30,6 +30,8 @@ struct Bounds {
 /// A value kept as JSON text, for someone else to read.
 struct RawJson {
   std::string text;
+
+  bool operator==(const RawJson&) const = default;
 };
 
 /// One JSON value, being read or written.

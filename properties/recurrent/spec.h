@@ -58,6 +58,8 @@ constexpr auto names_of(Decay /*tag*/) {
 struct Weights {
   uint32_t seed = 0;
   Decay decay = Decay::kUsual;
+
+  bool operator==(const Weights&) const = default;
 };
 
 /// Where the states after each draft go.
@@ -74,6 +76,8 @@ struct Serving {
   int longest_row = 0;
   int launches = 0;  ///< For `repeat`. 0 leaves it to the target's budget.
   bool log = false;  ///< For `bench`. `deferred` always passes one, and other properties never.
+
+  bool operator==(const Serving&) const = default;
 };
 
 enum class Far : uint8_t { kNone, kSlots, kTokens };
@@ -120,6 +124,8 @@ struct Values {
   Pattern pattern = Pattern::kNormal;
   double scale = 1;
   bool wide_gates = false;
+
+  bool operator==(const Values&) const = default;
 };
 
 /// Where a request's values lie in the case's tensors. Any beyond them are generated.
@@ -140,6 +146,8 @@ struct Request {
   int prefix = 0;  ///< Resumed requests with the same positive number share that state's slot.
   int slot = -1;   ///< Taken if it is free.
   Recorded recorded = {};
+
+  bool operator==(const Request&) const = default;
 };
 
 enum class RowKind : uint8_t { kDecode, kPrefill, kVerify };
@@ -155,12 +163,16 @@ struct Row {
   int accept = 1;
   bool move = false;  ///< The final state goes to a new slot.
   std::vector<int> snapshots = {};
+
+  bool operator==(const Row&) const = default;
 };
 
 struct Step {
   std::vector<Row> rows = {};
   int spare_tokens = 0;
   bool graph = true;
+
+  bool operator==(const Step&) const = default;
 };
 
 class Recording;
@@ -224,6 +236,8 @@ struct Spec {
   /// Of one copy.
   [[nodiscard]] int64_t work_of(const Row& row, const Budget& budget) const;
   [[nodiscard]] int64_t work(const Budget& budget) const;
+
+  bool operator==(const Spec&) const = default;
 };
 
 /// What is wrong with a spec whose fields are each in range.

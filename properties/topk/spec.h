@@ -52,6 +52,8 @@ struct Hints {
   int value = 0;
 
   auto operator<=>(const Hints&) const = default;
+
+  bool operator==(const Hints&) const = default;
 };
 
 /// How a decode's block maxima are made.
@@ -85,6 +87,8 @@ struct Request {
   Values scores = {};
   std::vector<Mark> marks = {};
   Hints hints = {};
+
+  bool operator==(const Request&) const = default;
 };
 
 struct Step {
@@ -103,6 +107,8 @@ struct Geometry {
   int width = kUnset;
   int next_n = 1;
   int compress_ratio = 1;
+
+  bool operator==(const Geometry&) const = default;
 };
 
 struct Options {
@@ -111,6 +117,8 @@ struct Options {
   int longest_row = 0;
   Maxima maxima = Maxima::kNone;
   int launches = 0;  ///< For `repeat`. 0 leaves it to the target's budget.
+
+  bool operator==(const Options&) const = default;
 };
 
 struct Layout {
@@ -147,6 +155,8 @@ struct Spec {
   }
   [[nodiscard]] int64_t rows_of(const Step& step) const;
   [[nodiscard]] int64_t work(const Budget& budget) const;
+
+  bool operator==(const Spec&) const = default;
 };
 
 /// What is wrong with a spec whose fields are each in range.
