@@ -30,7 +30,6 @@ namespace samebits::simt {
 
 SB_DEVICE int lane() { return static_cast<int>(static_cast<unsigned>(thread_index()) % kWarpSize); }
 SB_DEVICE int warp() { return static_cast<int>(static_cast<unsigned>(thread_index()) / kWarpSize); }
-SB_DEVICE int block_warps() { return block_threads() / kWarpSize; }
 
 SB_DEVICE void sync_cluster() {
   cluster_arrive();

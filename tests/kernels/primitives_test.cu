@@ -137,7 +137,7 @@ SB_DEVICE uint32_t use(const Args& args, uint32_t id) {
   const int thread = simt::thread_index();
   switch (kUse) {
     case Use::kPlace:
-      return simt::cluster_index() * 1000 + simt::block_warps() * 100 + simt::warp() * 32 +
+      return simt::cluster_index() * 1000 + simt::block_threads() / 32 * 100 + simt::warp() * 32 +
              simt::lane();
     case Use::kShuffle: return simt::shuffle(id, 31 - simt::lane());
     case Use::kBallot: return simt::ballot(id % 16 == 1);
